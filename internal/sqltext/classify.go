@@ -12,12 +12,12 @@ const (
 // classify reads sql the usual way, then in each other way that splits it differently, and returns the worst case.
 func classify(s Syntax, sql string) Effect {
 	usual := parser{lexer: lexer{src: sql, rules: readings[s][0]}, syntax: s}
-	e := usual.script(false)
+	e := usual.script()
 	readable := !usual.broken
 	for _, r := range readings[s][1:] {
 		if usual.differs(r) {
-			other := parser{lexer: lexer{src: sql, rules: r}, syntax: s}
-			if more := other.script(true) &^ shape &^ e; more != 0 {
+			other := parser{lexer: lexer{src: sql, rules: r}, syntax: s, unusual: true}
+			if more := other.script() &^ shape &^ e; more != 0 {
 				e = e&^shape | more
 			}
 			readable = readable || !other.broken
@@ -36,12 +36,13 @@ func classify(s Syntax, sql string) Effect {
 type parser struct {
 	lexer
 	syntax   Syntax
+	unusual  bool // the rules are not the usual ones
 	nonsense bool // the statement starts with a word that starts none we have heard of
 }
 
 // script returns the effects of the whole text. Read by unusual rules, the inside of an everyday string can look like
 // anything; so then it stops, as a server would, at the first statement that cannot be SQL.
-func (p *parser) script(unusual bool) Effect {
+func (p *parser) script() Effect {
 	var some Effect
 	all, count := shape, 0
 	for p.next(); p.kind != tokEnd; p.next() {
@@ -49,8 +50,8 @@ func (p *parser) script(unusual bool) Effect {
 			continue
 		}
 		e := p.statement()
-		p.broken = p.broken || p.depth != 0 || unusual && p.nonsense
-		if p.broken && unusual {
+		p.broken = p.broken || p.depth != 0 || p.unusual && p.nonsense
+		if p.broken && p.unusual {
 			break
 		}
 		some, all, count = some|e, all&(e|Single), count+1
@@ -77,7 +78,7 @@ func (p *parser) statement() Effect {
 	if p.kind == tokWord {
 		verb = lower(buf[:], p.text())
 	}
-	first := p.lexer
+	first := p.kind
 	p.next()
 	pg, my := p.syntax == Postgres, p.syntax == MySQL
 	e, how := unknown, plain
@@ -153,9 +154,11 @@ func (p *parser) statement() Effect {
 		if pg {
 			e = when(p.contains("with", "hold"), Dirty)
 		}
-	case "execute", "exec", "get", "backup", "binlog", "if", "case", "loop", "while", "repeat", "for":
+	case "execute", "exec", "get", "backup", "binlog", "if", "case", "loop", "while", "repeat", "for",
+		"cache", "change", "clone", "install", "uninstall", "purge", "restart", "shutdown", "stop", "signal":
+		// Real statements, but not on the allow-list.
 	default:
-		p.nonsense = first.kind != '{' // an ODBC call
+		p.nonsense = first != '{' // an ODBC call
 	}
 	return p.clauses(e, how)
 }
@@ -263,7 +266,7 @@ func (p *parser) routine() Effect {
 		switch {
 		case p.syntax == Postgres:
 			e |= when(p.kind == '.' && hasPrefixFold(prev.name(), "pg_temp"), Dirty)
-			if p.is("atomic") && prev.is("begin") {
+			if p.is("atomic") && prev.is("begin") && p.depth == 0 {
 				blocks = 1
 			}
 		case p.depth > 0 || prev.kind == '.':

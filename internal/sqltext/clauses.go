@@ -54,6 +54,8 @@ var watched = func() (w [256]uint64) {
 	return w
 }()
 
+func isWatched(word string) bool { return word != "" && watched[word[0]]>>len(word)&1 != 0 }
+
 // clauses reads to the end of the statement, and adds to e the effects that can hide anywhere in one.
 func (p *parser) clauses(e Effect, in context) Effect {
 	var prevKind byte
@@ -65,14 +67,14 @@ func (p *parser) clauses(e Effect, in context) Effect {
 				return e
 			}
 		case tokWord:
-			if watched[p.src[p.start]]>>(p.pos-p.start)&1 != 0 {
+			if isWatched(p.text()) {
 				e, in = p.word(e, in, p.src[prevStart:prevEnd])
 			}
 			if p.syntax == Generic && prevKind != '.' {
 				e = p.batch(e, in, p.src[prevStart:prevEnd])
 			}
 		case tokQuoted:
-			if name := p.name(); name != "" && watched[name[0]]>>len(name)&1 != 0 {
+			if isWatched(p.name()) {
 				e, in = p.word(e, in, "")
 			}
 			// U&"…" can spell any name.
@@ -91,12 +93,49 @@ func (p *parser) clauses(e Effect, in context) Effect {
 			e &^= when(p.syntax == MySQL, Keepable) // MySQL 8 fixes a variable's type when it prepares
 		case ':':
 			e |= when(in&variable != 0 && p.at(p.pos) == '=', Dirty)
+		case '\\':
+			if p.unusual && p.broken {
+				return e // script goes no further
+			}
 		case '#':
 			e |= when(p.syntax == Generic && in&defines != 0, Dirty) // SQL Server's temporary tables
+		}
+		if p.syntax != Generic {
+			p.skim()
 		}
 		prevKind, prevStart, prevEnd = p.kind, p.start, p.pos
 	}
 	return e
+}
+
+// skim moves to the last of a run of tokens that clauses would pass over. It is here for speed alone.
+func (l *lexer) skim() {
+	src := l.src
+	for i := l.pos; i < len(src); {
+		start, kind := i, class[src[i]]
+		i++
+		switch {
+		case kind == ' ':
+			continue
+		case kind == tokWord:
+			for i < len(src) && inWord[src[i]] {
+				i++
+			}
+			if isWatched(src[start:i]) || i == start+1 && l.at(i) == '\'' {
+				return
+			}
+		case kind == ',' || kind == '?' || kind == '=':
+		case kind == '(':
+			l.depth++
+		case kind == ')' && l.depth > 0:
+			l.depth--
+		case kind == tokNumber:
+			i = l.number(i)
+		default:
+			return
+		}
+		l.kind, l.start, l.pos = kind, start, i
+	}
 }
 
 // word handles a watched word or quoted name. prev is the token before it.

@@ -111,7 +111,7 @@ func (l *lexer) name() string {
 
 // is reports whether the current token is the keyword w, given in lower case.
 func (l *lexer) is(w string) bool {
-	return l.kind == tokWord && l.pos-l.start == len(w) && hasPrefixFold(l.src[l.start:], w)
+	return l.pos-l.start == len(w) && hasPrefixFold(l.src[l.start:], w)
 }
 
 func (l *lexer) isAny(words ...string) bool {
@@ -198,8 +198,10 @@ func (l *lexer) number(i int) int {
 	if i = l.digits(i); l.at(i) == '.' {
 		i = l.digits(i + 1)
 	}
-	if l.at(i)|0x20 == 'e' && isDigit(l.at(i+1)) {
-		i = l.digits(i + 1)
+	if l.at(i)|0x20 == 'e' {
+		if c := l.at(i + 1); isDigit(c) || (c == '+' || c == '-') && isDigit(l.at(i+2)) {
+			i = l.digits(i + 2)
+		}
 	}
 	return i
 }

@@ -56,8 +56,8 @@ func redact(s Syntax, sql string) (text string, cut bool) {
 			l.skipRows()
 			rows = -1
 		}
-		if l.isAny("values", "value") && prev.kind != '=' {
-			rows = l.depth
+		if l.kind == '(' && prev.isAny("values", "value") && before.kind != '=' {
+			rows = prev.depth
 		}
 		inList := prev.kind == '(' || prev.kind == ',' || prev.kind == '['
 		token := l.text()
@@ -77,7 +77,7 @@ func redact(s Syntax, sql string) (text string, cut bool) {
 		if token == "?" && (bytes.HasSuffix(out, []byte("(?,")) || bytes.HasSuffix(out, []byte("[?,"))) {
 			out = out[:len(out)-1]
 		} else {
-			if l.start > prev.pos && !inList && l.kind != ',' {
+			if (l.start > prev.pos || token == "?" && prev.kind == tokWord) && !inList && l.kind != ',' {
 				out = append(out, ' ')
 			}
 			out = append(out, token[:min(len(token), maxMasked)]...)
