@@ -65,6 +65,9 @@ func (p *parser) script() Effect {
 	if some&changes != 0 {
 		all &^= Keepable
 	}
+	if p.murky() {
+		return some&^shape | unknown
+	}
 	return some&^shape | all
 }
 

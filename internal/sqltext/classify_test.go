@@ -31,7 +31,7 @@ var verdicts = []struct {
 	{every, 0, []string{"", " \n", ";", "-- ping", "/* ping */ ;", "SELECT 1; SELECT 2"}},
 	{every, query, []string{
 		"SELECT 1", "select 1;", "SELECT 1; -- done", "/* a; SET x=1 */ SeLeCt\n1", "(SELECT 1) UNION (SELECT 2)", "VALUES (1)",
-		"SELECT temp, temporary, get_lock, set_config FROM temp", "INSERT INTO temp (temp) SELECT temp FROM temp",
+		"SELECT temp, temporary, get_lock, t.set_limit FROM temp", "INSERT INTO temp (temp) SELECT temp FROM temp",
 		"WITH a AS (SELECT 1) INSERT INTO temp SELECT * FROM a", "UPDATE t SET a = 1", "DELETE FROM t", "REPLACE INTO t VALUES (1)",
 		"MERGE INTO t USING u ON a = b WHEN MATCHED THEN UPDATE SET a = 1", "SELECT * FROM t FOR UPDATE",
 		"INSERT INTO t VALUES (1) ON CONFLICT (a) DO UPDATE SET b = 2", `SELECT 'a''; SET x=1', "b""; SET x=1"`,
@@ -124,7 +124,7 @@ var verdicts = []struct {
 	{my, changed | Lone, []string{"USE d", "SET LOCAL a = 1", "SET @@a = 1", "SET TRANSACTION READ ONLY", "/*!40101 SET NAMES utf8 */;"}},
 	{my, changed, []string{"SET GLOBAL a = 1, SESSION b = 2", "DROP DATABASE d", "DEALLOCATE PREPARE p"}},
 	{my, changes, []string{
-		"SELECT 1 /* /* */; SET x=1", "SELECT $$; SET x=1; -- $$", "/*!99999 SELECT */ SET x=1", "SELECT 1 /*M! ' */; SET x=1; -- ' */",
+		"SELECT 1 /* /* */; SET x=1", "SELECT $$; SET x=1; -- $$", "/*!99999 SELECT */ SET x=1",
 		`SELECT 'a\'b' AS "c\"; SET x=1; -- "`, "CREATE PROCEDURE p() BEGIN SELECT 1; END; SET x=1",
 	}},
 	{my, changed | OpensTx | Lone, []string{"SET autocommit = 0", "SET @@session.autocommit = 0", "SET SESSION autocommit = 0"}},
@@ -132,6 +132,7 @@ var verdicts = []struct {
 	{my, dirty | tx | Lone, []string{"XA START 'a'"}},
 	{my, dirty | tx, []string{"XA END 'a'", "XA COMMIT 'a'"}},
 	{my, Single | unknown, []string{"EXECUTE IMMEDIATE 'BEGIN'", "START SLAVE", "CREATE PROCEDURE p() BEGIN SELECT begin FROM t; END; SET x=1"}},
+	{my, unknown, []string{"SELECT 1 /*M! ' */; SET x=1; -- ' */", "SELECT 1 /*M!999999 /*!*/ # */; SET x=1"}},
 	{my, unknown | TxControl, []string{"BEGIN NOT ATOMIC SELECT 1; END"}},
 
 	{lite, query, []string{"SELECT [a;'b], `c;`, @d, :e, $f FROM t", `SELECT '\'`, "INSERT OR REPLACE INTO temp VALUES (1)"}},

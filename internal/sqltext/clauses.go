@@ -2,17 +2,17 @@ package sqltext
 
 import "strings"
 
-// A context is what the words read so far say about the rest of a statement.
-type context uint8
+// A scope is what the words read so far say about the rest of a statement.
+type scope uint8
 
 const (
-	plain    context = 0
-	selects  context = 1 << iota // INTO may create a table
-	updates                      // naming pg_settings may change one
-	assigns                      // any @variable may be written
-	explains                     // another statement follows, and may run
-	defines                      // DDL
-	variable                     // a @variable has been named
+	plain    scope = 0
+	selects  scope = 1 << iota // INTO may create a table
+	updates                    // naming pg_settings may change one
+	assigns                    // any @variable may be written
+	explains                   // another statement follows, and may run
+	defines                    // DDL
+	variable                   // a @variable has been named
 )
 
 type function struct {
@@ -57,7 +57,7 @@ var watched = func() (w [256]uint64) {
 func isWatched(word string) bool { return word != "" && watched[word[0]]>>len(word)&1 != 0 }
 
 // clauses reads to the end of the statement, and adds to e the effects that can hide anywhere in one.
-func (p *parser) clauses(e Effect, in context) Effect {
+func (p *parser) clauses(e Effect, in scope) Effect {
 	var prevKind byte
 	var prevStart, prevEnd int
 	for ; p.kind != tokEnd; p.next() {
@@ -139,7 +139,7 @@ func (l *lexer) skim() {
 }
 
 // word handles a watched word or quoted name. prev is the token before it.
-func (p *parser) word(e Effect, in context, prev string) (Effect, context) {
+func (p *parser) word(e Effect, in scope, prev string) (Effect, scope) {
 	switch {
 	case p.is("select"):
 		in |= selects
@@ -175,7 +175,7 @@ func (p *parser) word(e Effect, in context, prev string) (Effect, context) {
 }
 
 // batch watches for a second statement with no semicolon before it, which SQL Server allows.
-func (p *parser) batch(e Effect, in context, prev string) Effect {
+func (p *parser) batch(e Effect, in scope, prev string) Effect {
 	if p.depth > 0 {
 		return e
 	}
@@ -205,8 +205,8 @@ func (p *parser) call() Effect {
 	}
 	l := p.peek()
 	if l.kind != '(' {
-		// PostgreSQL also calls f(x) when given (x).f.
-		return when(p.syntax == Postgres && strings.HasSuffix(strings.TrimSpace(p.src[:p.start]), "."), f.effect&^Lone)
+		// PostgreSQL also reads x.f as f(x). Names without its prefix are more likely columns.
+		return when(hasPrefixFold(p.name(), "pg_"), f.effect&^Lone)
 	}
 	if string(name) != "set_config" {
 		return f.effect
@@ -231,7 +231,7 @@ func (p *parser) call() Effect {
 }
 
 // expressions reads a statement after its SELECT or DO. It is Lone if it is nothing but calls that are.
-func (p *parser) expressions(e Effect, in context) Effect {
+func (p *parser) expressions(e Effect, in scope) Effect {
 	again := *p
 	e = p.clauses(e, in)
 	return e | when(e&Dirty != 0 && again.onlyLoneCalls(), Lone)

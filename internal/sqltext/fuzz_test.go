@@ -7,7 +7,7 @@ import (
 )
 
 var repetitions = []string{
-	"set_config(", "(1).set_config ", "get_lock(1),", "into ", "$a$ $b ", "/*", "/*!", `\`, `\'`, "''", "(", "VALUES (1),",
+	"set_config(", "(1).set_config ", "get_lock(1),", "into ", "$a$ $b ", "/*", "/*!", "/*M!", `\`, `\'`, "''", "(", "VALUES (1),",
 	";FLUSH read", ";SET STATEMENT a FOR ", ";CREATE TRIGGER BEGIN END", ";SET LOCAL a",
 }
 

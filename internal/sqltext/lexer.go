@@ -73,6 +73,7 @@ type lexer struct {
 	src        string
 	start, pos int // the current token is src[start:pos]
 	depth      int // of parentheses
+	gateEnd    int // where an open gated comment ends if skipped; -1 if servers disagree
 	kind       byte
 	rules      rules
 	met        rules // those that have mattered so far
@@ -88,6 +89,10 @@ func (l *lexer) uses(r rules) bool {
 
 // differs reports whether what has been read so far might be split otherwise under r.
 func (l *lexer) differs(r rules) bool { return (l.rules^r)&l.met != 0 }
+
+// murky reports, at the end of the text, whether a gated comment ends in one place if run and another if skipped.
+// A server decides for each such comment separately, which makes too many readings to try.
+func (l *lexer) murky() bool { return l.gateEnd != 0 }
 
 func (l *lexer) at(i int) byte {
 	if uint(i) < uint(len(l.src)) {
@@ -280,7 +285,9 @@ func (l *lexer) comment(i int) int {
 			}
 		}
 	case c == '*' && d == '/' && l.inCode:
-		l.inCode = false
+		if l.inCode = false; i == l.gateEnd {
+			l.gateEnd = 0
+		}
 		return i + 2
 	case c == '/' && d == '*':
 		return l.blockComment(i + 2)
@@ -289,7 +296,6 @@ func (l *lexer) comment(i int) int {
 }
 
 func (l *lexer) blockComment(i int) int {
-	nests := pgComments
 	if maria := l.at(i) == 'M' && l.at(i+1) == '!'; (maria || l.at(i) == '!') && l.uses(myComments) {
 		if i++; maria {
 			i++
@@ -298,11 +304,14 @@ func (l *lexer) blockComment(i int) int {
 		version := l.src[i:l.digits(i)]
 		gated := maria || len(version) > 5 || len(version) == 5 && version >= "50700"
 		if !gated || !l.uses(skipGated) {
+			if gated && l.gateEnd == 0 {
+				l.gateEnd = -1
+				if body, _, _ := strings.Cut(l.src[i:], "*/"); !strings.Contains(body, "/*") && !strings.HasSuffix(body, "/") {
+					l.gateEnd = i + len(body)
+				}
+			}
 			l.inCode = true
 			return i + len(version)
-		}
-		if !maria {
-			nests = skipGated
 		}
 	}
 	for depth := 1; i+1 < len(l.src); i++ {
@@ -312,7 +321,7 @@ func (l *lexer) blockComment(i int) int {
 				return i + 2
 			}
 			i++
-		case pair == "/*" && l.uses(nests):
+		case pair == "/*" && l.uses(pgComments):
 			depth++
 			i++
 		}

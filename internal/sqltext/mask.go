@@ -114,7 +114,7 @@ func (l *lexer) mayBeString(s Syntax, prev *lexer) bool {
 // certain reads the rest of the text, and reports whether no other reading of it makes sense. If one does, or if this
 // one does not, what looks like code after the first quote may be the inside of a string.
 func (l *lexer) certain(s Syntax) bool {
-	if !l.finish() {
+	if !l.finish() || l.murky() {
 		return false
 	}
 	for _, r := range readings[s][1:] {
