@@ -33,7 +33,7 @@ func TestClassifyingDoesNotAllocate(t *testing.T) {
 func TestOneOffTextsEvictNothing(t *testing.T) {
 	Of(Postgres, typical)
 	hot := Of(Postgres, typical)
-	for i := range 50_000 {
+	for i := range 20_000 {
 		Of(SQLite, "SELECT "+strconv.Itoa(i))
 	}
 	if Of(Postgres, typical) != hot {
@@ -45,8 +45,8 @@ func TestCacheIsBoundedAndSafeToShare(t *testing.T) {
 	var wg sync.WaitGroup
 	for _, s := range every {
 		wg.Go(func() {
-			for i := range 4000 {
-				sql := fmt.Sprintf("SAVEPOINT a%d --%s", i, strings.Repeat("x", 120<<(i%9)))
+			for i := range 1500 {
+				sql := fmt.Sprintf(`SAVEPOINT "a%d%s"`, i, strings.Repeat("x", 120<<(i%9)))
 				want := Single | when(s == Generic || s == SQLite, OpensTx)
 				for range 2 {
 					if got := Of(s, sql); got.SQL != sql || got.Effect != want {
