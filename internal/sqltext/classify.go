@@ -3,7 +3,7 @@ package sqltext
 import "strings"
 
 const (
-	unknown   = Dirty | Flushes | OpensTx
+	unknown   = Dirty | Flushes | Defines | OpensTx
 	changes   = Dirty | Flushes
 	txControl = OpensTx | TxControl
 	shape     = Lone | Keepable | Single
@@ -102,9 +102,9 @@ func (p *parser) statement() Effect {
 		return p.define()
 	case "drop":
 		// A MySQL session that drops its own database is left with none.
-		e = Flushes | when(my && p.isAny("database", "schema", "prepare"), Dirty)
+		e = Flushes | Defines | when(my && p.isAny("database", "schema", "prepare"), Dirty)
 	case "truncate", "rename", "comment", "grant", "revoke", "reassign", "security", "import":
-		e = Flushes
+		e = Flushes | Defines
 	case "set":
 		return p.set()
 	case "use":
@@ -247,7 +247,10 @@ func (p *parser) temporary() bool {
 
 // define reads a statement after its CREATE or ALTER.
 func (p *parser) define() Effect {
-	e := Flushes | when(p.temporary() || p.is("session"), Dirty)
+	e := Flushes | Defines
+	if p.temporary() || p.is("session") {
+		e = changes
+	}
 	if p.accept("definer") {
 		for !p.done() && !p.isAny("view", "trigger", "function", "procedure", "event") {
 			p.next()

@@ -151,7 +151,7 @@ var verdicts = []struct {
 
 func (e Effect) String() string {
 	var set []string
-	for i, name := range strings.Fields("Dirty OpensTx TxControl Flushes Deallocates Lone Keepable Single Copy") {
+	for i, name := range strings.Fields("Dirty OpensTx TxControl Flushes Defines Deallocates Lone Keepable Single Copy") {
 		if e>>i&1 != 0 {
 			set = append(set, name)
 		}
@@ -163,10 +163,22 @@ func TestVerdicts(t *testing.T) {
 	for _, v := range verdicts {
 		for _, s := range v.syntaxes {
 			for _, sql := range v.texts {
-				if got := Of(s, sql).Effect; got != v.want {
+				if got := Of(s, sql).Effect; got&^Defines != v.want&^Defines {
 					t.Errorf("syntax %d: %q is %v, want %v", s, sql, got, v.want)
 				}
 			}
+		}
+	}
+}
+
+func TestDefinesTellsDDLFromSessionChanges(t *testing.T) {
+	for sql, want := range map[string]bool{
+		"ALTER TABLE t ADD a int": true, "DROP TABLE t": true, "CREATE VIEW v AS SELECT 1": true, "DO $$ BEGIN END $$": true,
+		"SET x = 1; DROP TABLE t": true, "SELECT 1": false, "SET x = 1": false, "SET LOCAL x = 1": false,
+		"SELECT set_config('a.b', '1', true)": false, "CREATE TEMP TABLE t (a int)": false,
+	} {
+		if got := Of(Postgres, sql).Has(Defines); got != want {
+			t.Errorf("%q: Defines is %v, want %v", sql, got, want)
 		}
 	}
 }

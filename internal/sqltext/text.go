@@ -17,8 +17,8 @@ const (
 	SQLite
 )
 
-// Effect is a set of facts about a text. Dirty, OpensTx, TxControl, Flushes and Deallocates hold if they hold for any
-// statement in it; the others describe the text as a whole.
+// Effect is a set of facts about a text. Dirty, OpensTx, TxControl, Flushes, Defines and Deallocates hold if they hold
+// for any statement in it; the others describe the text as a whole.
 type Effect uint16
 
 const (
@@ -30,6 +30,8 @@ const (
 	TxControl
 	// Flushes text may change what a prepared statement means: DDL, settings, temporary tables.
 	Flushes
+	// Defines text may change tables or other objects for every session. It comes with Flushes.
+	Defines
 	// Deallocates text drops prepared statements on PostgreSQL.
 	Deallocates
 	// Lone text does nothing but set up its session, which is pointless if the connection is then given back.
