@@ -1,0 +1,141 @@
+package session
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// The built-in drivers answer a cancelled context by dropping the connection,
+// and MySQL's leaves the statement running. So they never see the context. When
+// it ends we give the statement a moment to finish, then cancel it on the
+// server, and only if that brings no answer soon do we cut the socket.
+const (
+	cancelAfter = 2 * time.Millisecond
+	cancelAgain = 20 * time.Millisecond // a cancel that overtakes its statement is ignored
+	cancelGrace = 100 * time.Millisecond
+)
+
+// watch follows the contexts of one call.
+type watch struct {
+	session *Session
+	gentle  bool // false for a commit or rollback, which must not be told to stop
+	stops   [2]func() bool
+	sent    atomic.Bool // a cancellation went, or may have gone, to the server
+
+	mu       sync.Mutex
+	over     bool
+	cause    error
+	cut      bool
+	ended    chan struct{} // closed when the call is over
+	finished chan struct{} // closed when nothing more will be sent
+	err      error         // of the cancellation; readable once finished
+}
+
+func (w *watch) follow(i int, ctx context.Context) {
+	if ctx.Done() != nil {
+		w.stops[i] = context.AfterFunc(ctx, func() { w.fire(ctx.Err()) })
+	}
+}
+
+func (w *watch) fire(cause error) {
+	s := w.session
+	w.mu.Lock()
+	if w.over || w.cause != nil {
+		w.mu.Unlock()
+		return
+	}
+	w.cause, w.ended, w.finished = cause, make(chan struct{}), make(chan struct{})
+	s.factory.background.Add(1)
+	w.mu.Unlock()
+	defer s.factory.background.Done()
+	defer close(w.finished)
+
+	grace := time.AfterFunc(cancelGrace, w.cutSocket)
+	defer grace.Stop()
+	for pause := cancelAfter; w.gentle && w.err == nil; pause = cancelAgain {
+		select {
+		case <-w.ended:
+			return
+		case <-time.After(pause):
+		}
+		if !w.ifRunning(func() { w.sent.Store(true) }) {
+			return
+		}
+		w.err = s.cancelOnServer()
+	}
+	<-w.ended
+}
+
+func (w *watch) ifRunning(f func()) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.over || w.cut {
+		return false
+	}
+	f()
+	return true
+}
+
+func (w *watch) cutSocket() {
+	w.ifRunning(func() {
+		w.cut = true
+		close(w.ended)
+		_ = w.session.link.Socket.Close()
+	})
+}
+
+// stop ends the watch, and says what ended the call's context, if anything did. It may be called twice.
+func (w *watch) stop() (cause error, cut bool) { //nolint:revive,staticcheck // the cause is a result, not a failure
+	for _, stop := range w.stops {
+		if stop != nil {
+			stop()
+		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !w.over && !w.cut && w.cause != nil {
+		close(w.ended)
+	}
+	w.over = true
+	return w.cause, w.cut
+}
+
+func (s *Session) cancelOnServer() error {
+	ctx, cancel := context.WithTimeout(s.factory.life, s.settings().ConnectTimeout)
+	defer cancel()
+	return s.link.Cancel(ctx, s.sibling)
+}
+
+// awaitCancellation makes sure that a cancellation meant for an earlier
+// statement cannot hit the next, by waiting for it and giving it a ping to hit instead.
+func (s *Session) awaitCancellation(ctx context.Context) error {
+	w := s.cancelling
+	if w == nil {
+		return nil
+	}
+	select {
+	case <-w.finished:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	s.cancelling = nil
+	if s.lost = w.err; s.lost == nil {
+		s.lost = s.within(context.WithoutCancel(ctx), s.settings().ValidationTimeout, s.link.Ping)
+	}
+	return s.lost
+}
+
+// stopOnServer cancels what a cut connection left running. The attempt goes on after ctx ends.
+func (s *Session) stopOnServer(ctx context.Context) {
+	done := make(chan struct{})
+	s.factory.background.Go(func() {
+		defer close(done)
+		_ = s.cancelOnServer()
+	})
+	select {
+	case <-done:
+	case <-ctx.Done():
+	}
+}

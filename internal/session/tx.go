@@ -1,0 +1,135 @@
+package session
+
+import (
+	"context"
+	"database/sql/driver"
+	"errors"
+
+	"github.com/goproxool/proxool/definition"
+	"github.com/goproxool/proxool/internal/sqltext"
+)
+
+var (
+	errInTransaction = errors.New("proxool: the connection is already in a transaction")
+	errNoTransaction = errors.New("proxool: the transaction is already over")
+)
+
+type transaction struct {
+	driver.Tx
+	call     // drivers hold on to the context of Begin
+	ctx      context.Context
+	readOnly bool
+	ddl      bool
+}
+
+func (s *Session) inTransaction() bool {
+	return s.tx != nil || s.effects&sqltext.OpensTx != 0 || s.manualCommit()
+}
+
+// manualCommit reports whether any statement may open a transaction. PostgreSQL has no such mode.
+func (s *Session) manualCommit() bool {
+	return s.link.ManualCommit || s.stateful && s.link.Syntax != sqltext.Postgres
+}
+
+// Begin starts a transaction.
+func (s *Session) Begin(ctx context.Context, opts driver.TxOptions) error {
+	if s.tx != nil {
+		return errInTransaction
+	}
+	// lib/pq asks for READ WRITE unless it is told otherwise, and an unknown driver has no session defaults.
+	opts.ReadOnly = opts.ReadOnly || s.origin.ReadOnly
+	if opts.Isolation == 0 && s.link.Syntax == sqltext.Generic {
+		opts.Isolation = driver.IsolationLevel(s.origin.Isolation)
+	}
+	tx := &transaction{ctx: ctx, readOnly: opts.ReadOnly, call: call{harmless: true}}
+	if err := s.begin(ctx, &tx.call, opening); err != nil {
+		return err
+	}
+	s.last.Store(s.Classify("BEGIN"))
+	var err error
+	tx.Tx, err = s.link.BeginTx(tx.call.ctx, opts)
+	if err = s.judge(&tx.call, err); err != nil {
+		tx.release()
+		if tx.Tx != nil || s.cancelling != nil {
+			s.effects |= sqltext.OpensTx
+		}
+		return err
+	}
+	s.tx = tx
+	return nil
+}
+
+// End commits or rolls back the transaction.
+func (s *Session) End(commit bool) error {
+	tx := s.tx
+	if tx == nil {
+		return errNoTransaction
+	}
+	var refusal error
+	if commit && s.interrupted {
+		commit, refusal = false, errInterrupted
+	}
+	ctx := tx.ctx
+	if !commit && ctx.Err() != nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.Background(), s.settings().ValidationTimeout)
+		defer cancel()
+	}
+	var c call
+	if err := s.begin(ctx, &c, closing); err != nil {
+		return err // still open, so Restore rolls it back
+	}
+	finish, count := tx.Rollback, &s.rollbacks
+	if commit {
+		finish, count = tx.Commit, &s.commits
+	}
+	err := s.end(&c, finish())
+	tx.release()
+	s.tx, s.interrupted = nil, false
+	if tx.ddl {
+		s.factory.schema.Add(1)
+	}
+	if err != nil {
+		s.effects |= sqltext.OpensTx
+		return err
+	}
+	count.Add(1)
+	return refusal
+}
+
+// Raw hands the driver's own connection to f. What f does cannot be seen, so the worst is assumed.
+func (s *Session) Raw(f func(driver.Conn) error) error {
+	var c call
+	if err := s.begin(context.Background(), &c, opening); err != nil {
+		return err
+	}
+	s.last.Store(nil)
+	s.note(sqltext.Dirty | sqltext.OpensTx | sqltext.Flushes)
+	err := f(s.link.Conn)
+	s.inDriver = false
+	c.release()
+	if errors.Is(err, driver.ErrBadConn) || !s.link.Dialect.Valid(s.link) {
+		s.lost = driver.ErrBadConn
+	}
+	return err
+}
+
+// note records what a statement may do to the session, before it is sent.
+func (s *Session) note(effects sqltext.Effect) {
+	s.effects |= effects
+	if effects&sqltext.Dirty != 0 && !s.link.KeepsState && s.settings().ResetSession == definition.ResetNever {
+		s.stateful = true
+	}
+	if effects&sqltext.Flushes != 0 {
+		s.cache.outdate(effects&sqltext.Dirty != 0)
+	}
+	if effects&sqltext.Deallocates != 0 {
+		s.cache.outdate(true)
+	}
+	if effects&sqltext.Defines != 0 {
+		s.factory.schema.Add(1)
+		if s.tx != nil {
+			s.tx.ddl = true
+		}
+	}
+}
