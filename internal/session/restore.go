@@ -2,7 +2,6 @@ package session
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/goproxool/proxool/definition"
@@ -29,9 +28,10 @@ func (s *Session) needsReset() bool {
 func (s *Session) Restore(ctx context.Context) (listeners.Reason, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.settings().ConnectTimeout)
 	defer cancel()
-	if s.copying != nil && s.lost == nil {
-		s.lost = errors.New("proxool: a COPY was left unfinished")
+	if s.copying != nil && !s.copied && s.lost == nil {
+		s.lost = errUnfinishedCopy
 	}
+	s.copying = nil
 	if s.lost != nil || s.awaitCancellation(ctx) != nil {
 		return listeners.ReasonBroken, s.lost
 	}

@@ -42,6 +42,7 @@ type Session struct {
 	tx       *transaction
 	cursors  []*Cursor
 	copying  driver.Stmt
+	copied   bool // the COPY has had its last row, so the driver has stopped reading in the background
 
 	// What has gone wrong.
 	lost        error  // why it is of no more use

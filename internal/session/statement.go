@@ -71,6 +71,7 @@ func (s *Session) run(ctx context.Context, c *call, st *Statement, query bool, o
 			return err
 		}
 		if s.copying != nil && st.Text.Has(sqltext.Copy) {
+			s.copied = s.copied || !query && len(st.Args) == 0
 			return runPrepared(c.ctx, &kept{stmt: s.copying}, st.Args, query, out)
 		}
 	}
@@ -195,7 +196,7 @@ func (s *Session) Prepare(ctx context.Context, text *sqltext.Text) (Prepared, er
 		prepared.Inputs = stmt.NumInput()
 		switch {
 		case isCopy:
-			s.copying = stmt // lib/pq has begun it
+			s.copying, s.copied = stmt, false // lib/pq has begun it
 		case s.link.OwnCache:
 			prepared.Inputs = -1 // pgx takes options among its arguments
 			err = stmt.Close()
@@ -218,7 +219,7 @@ func (s *Session) Unprepare(text *sqltext.Text, prepared Prepared) error {
 	if stmt := s.copying; stmt != nil && text.Has(sqltext.Copy) {
 		var c call
 		if s.tx == nil {
-			s.lost = errors.New("proxool: a COPY outlived its transaction")
+			s.copying = nil
 			return nil
 		}
 		if err := s.begin(ctx, &c, statement); err != nil {

@@ -10,8 +10,9 @@ import (
 )
 
 var (
-	errInTransaction = errors.New("proxool: the connection is already in a transaction")
-	errNoTransaction = errors.New("proxool: the transaction is already over")
+	errInTransaction  = errors.New("proxool: the connection is already in a transaction")
+	errNoTransaction  = errors.New("proxool: the transaction is already over")
+	errUnfinishedCopy = errors.New("proxool: a COPY was left unfinished, so its transaction was rolled back")
 )
 
 type transaction struct {
@@ -64,6 +65,14 @@ func (s *Session) End(commit bool) error {
 	tx := s.tx
 	if tx == nil {
 		return errNoTransaction
+	}
+	if s.copying != nil && !s.copied {
+		// lib/pq can do neither now, and the server rolls back when it is hung up on.
+		if s.lost = errUnfinishedCopy; commit {
+			return errUnfinishedCopy
+		}
+		s.rollbacks.Add(1)
+		return nil
 	}
 	var refusal error
 	if commit && s.interrupted {
