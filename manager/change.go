@@ -299,6 +299,7 @@ func (m *ConnectionPoolManager) commitLocked(c *change, budgets map[string]*budg
 	if c.file == "" {
 		return
 	}
+	m.dropUnbudgetedLocked()
 	if old := m.files[c.file]; old != nil {
 		for _, alias := range old.aliases {
 			if file, _ := m.definerLocked(alias); file == c.file && !defined[alias] {

@@ -73,7 +73,7 @@ func (m *ConnectionPoolManager) defineInline(def definition.Pool, since *era) er
 			return aliasError(def.Alias, fmt.Errorf("%w with another driver or URL", ErrAliasInUse))
 		}
 		return nil
-	case m.familyLocked(def.Alias) != nil || m.catalog != nil:
+	case m.familyLocked(def.Alias) != nil || m.familyLocked(def.Alias+":"+def.URL) != nil || m.catalog != nil:
 		// The alias may come from a request, and with it the rest of the DSN.
 		return aliasError(def.Alias, fmt.Errorf("%w by a template or the resolver, so a DSN cannot define it", ErrAliasInUse))
 	}

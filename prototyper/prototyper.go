@@ -33,6 +33,9 @@ func (p *Prototyper) Plan(d pool.Demand) pool.Plan {
 	urgent := max(d.Waiters-d.Dialling, 0)
 	unclaimed := max(d.Dialling-d.Waiters, 0)
 	spare := max(d.MinIdle-d.Ready-unclaimed, d.MinTotal-d.Open-d.Dialling-urgent, 0)
+	if d.Stalled > 0 {
+		spare = 0 // only a waiter is reason enough to press a server that is slow to answer
+	}
 	if d.Probe && d.Dialling == 0 && d.Open == 0 {
 		spare = max(spare, 1)
 	}

@@ -16,8 +16,8 @@ type Demand struct {
 	Waiters int
 	// Ready counts connections that are idle or soon will be, and Open all that are established.
 	Ready, Open int
-	// Dialling counts dials under way or promised, less those that have stalled.
-	Dialling int
+	// Dialling counts dials under way or promised, less those that have Stalled.
+	Dialling, Stalled int
 	// Room is the number of free slots.
 	Room int
 	// Probe asks for one dial even if nothing else does.
@@ -79,12 +79,13 @@ func (p *Pool) planLocked(idleNow int) Plan {
 	if p.closed || p.suspended || !p.started {
 		return Plan{}
 	}
-	limits := p.limits.Load()
+	limits, stalled := p.limits.Load(), p.stalledLocked()
 	plan := p.planner.Plan(Demand{
 		Waiters:  max(p.waiters.n-p.covering, 0),
 		Ready:    idleNow + max(p.covering-p.waiters.n, 0) + p.testing,
 		Open:     p.openLocked(),
-		Dialling: len(p.dials) - p.stalledLocked() + p.inheriting,
+		Dialling: len(p.dials) - stalled + p.inheriting,
+		Stalled:  stalled,
 		Room:     limits.MaxActive - p.slots,
 		Probe:    p.probe,
 		MinIdle:  limits.MinIdle, MinTotal: max(limits.MinTotal, p.warm), MaxDials: limits.MaxDials,

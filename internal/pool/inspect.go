@@ -80,6 +80,9 @@ func (p *Pool) Totals() listeners.Totals {
 	b := p.lock()
 	totals, conns := p.totals, *p.conns.Load()
 	totals.Closes = maps.Clone(totals.Closes)
+	for _, c := range conns {
+		totals.Served += uses(c.state.Load()) // under the lock, or a waiter served meanwhile would count as not having waited
+	}
 	b.mu.Unlock()
 	for _, c := range conns {
 		c.addTo(&totals)
@@ -90,7 +93,6 @@ func (p *Pool) Totals() listeners.Totals {
 
 // addTo adds the figures that a connection keeps to itself, so that borrowers share no counter.
 func (c *conn) addTo(totals *listeners.Totals) {
-	totals.Served += uses(c.state.Load())
 	c.resource.AddCounters(totals)
 	c.mu.Lock()
 	defer c.mu.Unlock()

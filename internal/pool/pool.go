@@ -35,7 +35,7 @@ type Resource interface {
 }
 
 // Limits are a pool's settings. Zero switches a setting off, except for the
-// sizes, MaxWait and TrustFor.
+// sizes, MaxWait, TrustFor and WriteOffAfter.
 type Limits struct {
 	MaxActive, MinIdle, MinTotal, MaxIdle, MaxDials int
 
@@ -47,6 +47,8 @@ type Limits struct {
 	// TrustFor is how long after use a connection is lent untested; negative is for ever.
 	TrustFor     time.Duration
 	TestOnReturn bool
+	// WriteOffAfter frees the slot of a test, reset or close whose driver ignores every deadline.
+	WriteOffAfter time.Duration
 
 	MaxLifetime, Jitter time.Duration
 	MaxUses             uint64
@@ -102,6 +104,7 @@ type Pool struct {
 	returns atomic.Uint64 // orders idle connections by how recently they came back
 
 	// Guarded by the budget's mutex.
+	standing
 	planner    Planner
 	waiters    waitList
 	dials      []*dial
@@ -120,7 +123,6 @@ type Pool struct {
 	usedAt     time.Duration // the latest use that no open connection remembers
 	probe      bool          // try a dial though nobody waits
 	refusing   bool          // somebody was turned away since the last sweep
-	hungry     bool          // in the budget's list
 	started    bool
 	suspended  bool
 	closed     bool

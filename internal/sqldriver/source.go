@@ -89,7 +89,8 @@ func limits(def *definition.Pool) pool.Limits {
 		MaxActive: def.MaxActive, MinIdle: def.MinIdle, MinTotal: def.MinTotal, MaxIdle: max(def.MaxIdle, 0), MaxDials: def.MaxDials,
 		MaxWait: def.MaxWait, MaxWaiters: max(def.MaxWaiters, 0), FailFast: def.FailFast,
 		TrustFor: max(def.ValidationInterval, 0), TestOnReturn: def.TestOnReturn,
-		MaxLifetime: max(def.MaxLifetime, 0), Jitter: max(def.LifetimeJitter, 0), MaxUses: uint64(max(def.MaxUses, 0)),
+		WriteOffAfter: def.ConnectTimeout + 2*def.ValidationTimeout,
+		MaxLifetime:   max(def.MaxLifetime, 0), Jitter: max(def.LifetimeJitter, 0), MaxUses: uint64(max(def.MaxUses, 0)),
 	}
 	l.Precious, _ = session.InMemory(def)
 	if def.TestOnBorrow == definition.Off {
