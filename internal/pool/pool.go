@@ -176,7 +176,11 @@ func (p *Pool) Start(size int) {
 // Warm waits until size connections are open. It returns the first dial error.
 func (p *Pool) Warm(ctx context.Context, size int) error {
 	var dialErrors uint64
-	p.change(func() { p.started, p.warm, dialErrors = true, max(p.warm, size), p.totals.DialErrors })
+	p.change(func() {
+		p.started, p.warm, dialErrors = true, max(p.warm, size), p.totals.DialErrors
+		p.warming++
+	})
+	defer p.change(func() { p.warming-- })
 	for {
 		b := p.lock()
 		if p.changed == nil {

@@ -1,0 +1,6 @@
+package main
+
+func Example() {
+	main()
+	// Output: the pool outlives its sql.DB
+}
