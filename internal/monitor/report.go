@@ -3,6 +3,8 @@ package monitor
 import (
 	"bytes"
 	"context"
+	"database/sql/driver"
+	"fmt"
 
 	"github.com/goproxool/proxool/definition"
 	"github.com/goproxool/proxool/internal/events"
@@ -44,10 +46,19 @@ func (r *Reporter) describe(call *listeners.Call) listeners.Statement {
 		return st
 	}
 	for _, arg := range call.Args {
-		if b, ok := arg.Value.([]byte); ok {
-			arg.Value = bytes.Clone(b) // the caller may reuse it before the event is heard
-		}
-		st.Args = append(st.Args, arg.Value)
+		st.Args = append(st.Args, detach(arg.Value))
 	}
 	return st
+}
+
+// detach copies an argument, since the caller may change it before the event is heard.
+func detach(arg any) any {
+	value, err := driver.DefaultParameterConverter.ConvertValue(arg)
+	if err != nil {
+		return fmt.Sprint(arg) // a type that only the driver knows
+	}
+	if b, ok := value.([]byte); ok {
+		return bytes.Clone(b)
+	}
+	return value
 }

@@ -62,7 +62,8 @@ func (s *Statistics) After(_ context.Context, call *listeners.Call) {
 	if !isStatement(call) {
 		return
 	}
-	masked := s.classify(call.SQL).Masked()
+	// Nothing is left of a lone comment, and the empty text stands for those pushed out.
+	masked := cmp.Or(s.classify(call.SQL).Masked(), ";")
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	figures, ok := s.bySQL.Get(masked)
