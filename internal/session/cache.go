@@ -17,14 +17,13 @@ const (
 	defaultCacheSize = 256
 	maxKeptText      = 64 << 10 // a bulk insert this long would hold much memory on both sides
 	heatWindow       = 5 * time.Second
-	squeezeFor       = 5 * time.Minute
 )
 
 // kept is a statement that stays prepared on a session.
 type kept struct {
 	stmt    driver.Stmt
 	key     cacheKey
-	params  *dialect.Params // the types that it froze, where those matter
+	guarded *dialect.Guarded // stmt again, where statements are fragile
 	at      time.Duration
 	usedAt  time.Duration
 	uses    uint16
@@ -45,11 +44,11 @@ type version struct{ schema, session uint32 }
 
 // cache is a session's kept statements.
 type cache struct {
-	lru     *simplelru.LRU[cacheKey, *entry]
-	heat    *heatMap
-	changes [2]uint32     // to the session: any, and those that outlast a transaction
-	doomed  []driver.Stmt // to be closed once no rows are open
-	broken  bool          // the server would not say what it had prepared
+	lru       *simplelru.LRU[cacheKey, *entry]
+	heat      *heatMap
+	changes   [2]uint32     // to the session: any, and those that outlast a transaction
+	doomed    []driver.Stmt // to be closed once no rows are open
+	changedIn *transaction  // the latest to change a setting, which its end may change back
 }
 
 type entry struct {
@@ -88,8 +87,8 @@ func (ca *cache) whyOff(s *Session) string {
 		return "pooler is transaction"
 	case !s.mayName():
 		return "there is no evidence of a direct connection; set pooler to none if no transaction pooler is in the way"
-	case ca.broken:
-		return "the server does not list its prepared statements"
+	case s.link.Fragile && !s.link.CanGuard():
+		return "this version of lib/pq is not known"
 	case ca.size(s) == 0:
 		return "the server's max_prepared_stmt_count leaves no room"
 	}
@@ -103,23 +102,7 @@ func (ca *cache) size(s *Session) int {
 			size = min(size, s.link.MaxStatements)
 		}
 	}
-	f := s.factory
-	if squeeze := f.squeeze.Load(); squeeze > 0 {
-		if f.clock.Coarse()-time.Duration(f.squeezedAt.Load()) < squeezeFor {
-			return size >> squeeze
-		}
-		f.squeeze.CompareAndSwap(squeeze, 0)
-	}
-	return size
-}
-
-// squeezeCaches halves every session's cache, because the server will prepare no more.
-func (f *Factory) squeezeCaches() {
-	f.squeezedAt.Store(int64(f.clock.Coarse()))
-	if f.squeeze.Load() < 30 {
-		f.squeeze.Add(1)
-	}
-	f.owner.Suspect() // idle sessions trim their caches when tested
+	return size >> s.factory.halvings()
 }
 
 // find returns the kept statement to run st with, preparing one if st has
@@ -139,7 +122,7 @@ func (ca *cache) find(ctx context.Context, s *Session, c *call, st *Statement) (
 		case expired || k.version != current || explicit && k.at < st.Prepared.At:
 			hot = hot || k.uses >= s.link.HotAfter
 			ca.drop(s, k)
-		case k.params != nil && !k.params.Harmless(st.Args):
+		case k.guarded != nil && !k.guarded.Ready():
 			s.misses.Add(1)
 			return nil, nil
 		default:
@@ -153,27 +136,31 @@ func (ca *cache) find(ctx context.Context, s *Session, c *call, st *Statement) (
 		return nil, nil
 	}
 
-	at := s.factory.clock.Now()
-	stmt, err := s.prepare(ctx, c, st.Text)
-	if err != nil {
+	fresh := kept{at: s.factory.clock.Now(), usedAt: now, version: current}
+	if !explicit && s.link.Fragile {
+		return ca.addGuarded(s, c, st.Text, fresh)
+	}
+	var err error
+	if fresh.stmt, err = s.prepare(ctx, c, st.Text); err != nil {
 		return nil, err
 	}
-	k := ca.add(st.Text, kept{stmt: stmt, at: at, usedAt: now, version: current}, explicit)
-	if explicit || !s.link.Fragile {
+	return ca.add(s, st.Text, fresh, explicit), nil
+}
+
+// addGuarded keeps a fragile statement, or else a note that it is not worth trying for a while.
+func (ca *cache) addGuarded(s *Session, c *call, text *sqltext.Text, fresh kept) (_ *kept, err error) {
+	if !s.link.CanGuard() {
+		return nil, nil
+	}
+	fresh.guarded, err = s.link.Guard(c.ctx, text)
+	if err != nil && (s.inTransaction() || !dialect.AboutTheStatement(err)) {
+		return nil, err
+	}
+	fresh.stmt = fresh.guarded
+	if k := ca.add(s, text, fresh, false); k.guarded.Ready() {
 		return k, nil
 	}
-	if k.params, err = s.link.LatestParams(c.ctx); err != nil {
-		ca.drop(s, k)
-		if s.isFatal(err) || s.inTransaction() || ctx.Err() != nil || c.watch != nil && c.watch.sent.Load() {
-			return nil, err
-		}
-		ca.broken = true
-		return nil, nil
-	}
-	if !k.params.Harmless(st.Args) {
-		return nil, nil
-	}
-	return k, nil
+	return nil, nil
 }
 
 // applies reports whether st may use a kept statement at this moment.
@@ -186,10 +173,10 @@ func (ca *cache) applies(s *Session, st *Statement) bool {
 	}
 	mode := s.settings().StatementCache
 	if s.link.NoCache != "" || mode == definition.CacheOff || !st.Text.Has(sqltext.Keepable) ||
-		len(st.Text.SQL) > maxKeptText || ca.broken || !s.mayName() {
+		len(st.Text.SQL) > maxKeptText || !s.mayName() {
 		return false
 	}
-	return !s.link.Fragile || (mode == definition.CacheAlways || !s.inTransaction()) && dialect.MayBeHarmless(st.Args)
+	return !s.link.Fragile || !s.inTransaction() || mode == definition.CacheAlways && s.tx != nil && s.tx != ca.changedIn
 }
 
 // makeRoom frees a place, but not by evicting a statement that is in use for one
@@ -216,12 +203,13 @@ func (ca *cache) keepPrepared(s *Session, text *sqltext.Text, stmt driver.Stmt, 
 		ca.drop(s, &kept{stmt: stmt})
 		return
 	}
-	ca.add(text, kept{stmt: stmt, at: at, usedAt: at, version: ca.version(s, true)}, true)
+	ca.add(s, text, kept{stmt: stmt, at: at, usedAt: at, version: ca.version(s, true)}, true)
 }
 
-func (ca *cache) add(text *sqltext.Text, k kept, explicit bool) *kept {
+func (ca *cache) add(s *Session, text *sqltext.Text, k kept, explicit bool) *kept {
 	if ca.lru == nil {
 		ca.lru, _ = simplelru.NewLRU[cacheKey, *entry](math.MaxInt, nil) // we evict, since that takes I/O
+		crowd.join(s)
 	}
 	k.key = cacheKey{text.Hash, explicit}
 	if twin, ok := ca.lru.Peek(k.key); ok { // another text with the same hash

@@ -96,23 +96,42 @@ func (s *Session) run(ctx context.Context, c *call, st *Statement, query bool, o
 			return err
 		}
 	}
-	retriable := !s.link.Fragile || !s.inTransaction()
+	inTransaction := s.inTransaction()
 	if st.Text.Effect&^(sqltext.Keepable|sqltext.Single) != 0 {
-		s.note(st.Text.Effect)
+		if s.note(st.Text.Effect); st.Text.Has(sqltext.Flushes) {
+			s.cache.changedIn = s.tx
+		}
 	}
 	if k != nil {
 		if err = s.send(c, k, args, query, out); err == nil {
 			return nil
 		}
-		class := s.link.Dialect.Classify(err)
-		if class == dialect.Stale || class == dialect.Misfit {
-			s.cache.drop(s, k)
-		}
-		if class != dialect.Stale || !retriable {
+		// A fragile statement's failure has aborted its transaction.
+		if !s.dropIfStale(k, err) || s.link.Fragile && inTransaction || c.cancelled() {
 			return err
 		}
 	}
 	return s.runAfresh(ctx, c, st, args, query, out)
+}
+
+// cancelled reports whether the server has been asked to stop the call, and so would not be asked again.
+func (c *call) cancelled() bool { return c.watch != nil && c.watch.sent.Load() }
+
+// dropIfStale drops a kept statement that err casts doubt on, and reports whether it surely did not run.
+func (s *Session) dropIfStale(k *kept, err error) (refused bool) {
+	class := s.link.Dialect.Classify(err)
+	refused = class == dialect.Stale
+	doubted := refused || class == dialect.Misfit
+	if k.guarded != nil {
+		refused = k.guarded.Refused(err)
+		if doubted = refused; refused && class == dialect.Stale {
+			s.factory.schema.Add(1) // spares the pool's other statements the same failure
+		}
+	}
+	if doubted {
+		s.cache.drop(s, k)
+	}
+	return refused
 }
 
 // runAfresh runs a statement as database/sql would on the plain driver.
@@ -168,7 +187,7 @@ func (s *Session) prepare(ctx context.Context, c *call, text *sqltext.Text) (dri
 		if err == nil || try == tries || s.link.Dialect.Classify(err) != dialect.TooManyStatements {
 			return stmt, err
 		}
-		s.factory.squeezeCaches()
+		crowd.squeeze(s)
 		s.cache.trim(s)
 		if !pause(ctx, time.Duration(try*try)*time.Millisecond) {
 			return nil, ctx.Err()
