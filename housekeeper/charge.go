@@ -1,6 +1,8 @@
 package housekeeper
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/goproxool/proxool/definition"
@@ -21,8 +23,9 @@ type Charge struct {
 	// Drop, unless nil, is called when the pool has been unused for PoolIdleTimeout.
 	Drop func()
 
-	duties []*duty
-	state  listeners.State // at the latest sweep
+	duties     []*duty
+	publishers map[time.Duration]func(time.Time) // by window, so that one keeps its figures through a change of definition
+	state      listeners.State                   // at the latest sweep
 }
 
 // Keep puts c on the schedules of its present definition, in place of any
@@ -45,8 +48,15 @@ func (h *Housekeeper) Keep(c *Charge) {
 			}
 		}))
 	}
+	maps.DeleteFunc(c.publishers, func(window time.Duration, _ func(time.Time)) bool { return !slices.Contains(def.Statistics, window) })
 	for _, window := range def.Statistics {
-		c.duties = append(c.duties, h.add(every(window), c.publisher(window)))
+		if c.publishers == nil {
+			c.publishers = map[time.Duration]func(time.Time){}
+		}
+		if c.publishers[window] == nil {
+			c.publishers[window] = c.publisher(window)
+		}
+		c.duties = append(c.duties, h.add(every(window), c.publishers[window]))
 	}
 }
 

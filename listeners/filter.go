@@ -13,10 +13,10 @@ type Filter interface {
 	// Before runs ahead of the call, in the chain's order. It may change the
 	// call's SQL and Args, and returns the context to go on with. An error
 	// refuses the call, and goes to the caller as it is. A rollback cannot be
-	// refused; a refused commit rolls back.
+	// refused; a refused commit rolls back. A transaction keeps its caller's context.
 	Before(ctx context.Context, call *Call) (context.Context, error)
 	// After runs when the call is over (for a query, when its rows are closed),
-	// in reverse order, for each filter whose Before passed.
+	// in reverse order, for each filter whose Before passed, with the context that it returned.
 	After(ctx context.Context, call *Call)
 }
 

@@ -34,7 +34,7 @@ const (
 
 // Recording a borrow's call site and exact time costs far more than the borrow.
 // So it is done for the first few in each tick of the clock, which is all of
-// them at the rates that a database allows, and then for a sample.
+// them at the rates that a database allows. After that a sample is timed.
 const (
 	tracedPerTick = 32
 	sampleEvery   = 1024
@@ -66,12 +66,12 @@ type conn struct {
 
 	mu        sync.Mutex // contended only by snapshots
 	tickUse   uint64     // its first borrow in this tick
-	tracedUse uint64     // the borrow that the next four describe
+	tracedUse uint64     // the borrow that the next three describe
 	lentAt    time.Duration
-	weight    uint64 // how many borrows that one stands for
 	depth     int
 	stack     [24]uintptr
 	hold      listeners.Histogram
+	sample    time.Duration // the latest short hold that was timed, which stands for those that are not
 }
 
 func uses(state uint64) uint64 { return state >> useShift }
@@ -119,14 +119,17 @@ func (c *conn) trace(use uint64, tick time.Duration) {
 	limits := p.limits.Load()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.weight = 1
+	if use > c.tracedUse {
+		c.hold.Observe(c.sample, use-c.tracedUse-1)
+	}
 	if c.traceTick.Swap(int64(tick)) != int64(tick) {
 		c.tickUse = use
-	} else if use == c.plainTill.Load() {
-		c.weight = use - c.tracedUse
 	}
 	var plainTill uint64
-	if use-c.tickUse >= tracedPerTick && !limits.TestOnReturn && !p.traceAll.Load() {
+	c.depth = 0
+	if use-c.tickUse < tracedPerTick || p.traceAll.Load() {
+		c.depth = runtime.Callers(4, c.stack[:])
+	} else if !limits.TestOnReturn {
 		plainTill = use + sampleEvery
 		if limits.MaxUses > 0 {
 			plainTill = min(plainTill, limits.MaxUses)
@@ -134,6 +137,5 @@ func (c *conn) trace(use uint64, tick time.Duration) {
 	}
 	c.plainTill.Store(plainTill)
 	c.tracedUse, c.lentAt = use, p.clock.Now()
-	c.depth = runtime.Callers(4, c.stack[:])
 	c.state.Or(traced)
 }

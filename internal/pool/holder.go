@@ -30,7 +30,7 @@ func (c *conn) holder(state uint64) listeners.Holder {
 	c.mu.Lock()
 	stack, depth, known := c.stack, c.depth, c.tracedUse == uses(state)
 	c.mu.Unlock()
-	if !known {
+	if !known || depth == 0 {
 		return h
 	}
 	frames := runtime.CallersFrames(stack[:depth])

@@ -188,15 +188,18 @@ func (p *Pool) takeBack(c *conn, state uint64, stripe uint8) {
 func (c *conn) recordHold(state uint64, now time.Duration) time.Duration {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	since, weight := time.Duration(c.tick.Load()), uint64(0)
+	held := now - time.Duration(c.tick.Load())
 	if c.tracedUse == uses(state) {
-		since, weight = c.lentAt, c.weight
+		if held = now - c.lentAt; held < clock.Tick {
+			c.sample = held
+		}
+	} else if held <= 2*clock.Tick {
+		return held // too short for the coarse clock to time, so the sample stands for it
+	} else {
+		c.hold.Observe(c.sample, uses(state)-c.tracedUse-1)
+		c.tracedUse, c.lentAt, c.depth = uses(state), now-held, 0
 	}
-	held := now - since
-	if held > 2*clock.Tick {
-		weight = 1 // a long hold is always seen, so it stands only for itself
-	}
-	c.hold.Observe(held, weight)
+	c.hold.Observe(held, 1)
 	return held
 }
 

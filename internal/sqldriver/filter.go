@@ -13,6 +13,8 @@ type passage struct {
 	ctx     context.Context
 	source  *Source
 	filters []listeners.Filter // those that let it pass
+	ctxs    []context.Context  // what each of them returned
+	room    [4]context.Context
 	began   time.Duration
 }
 
@@ -27,7 +29,7 @@ func (s *Source) chain() []listeners.Filter {
 // enter runs the filters' Before. If one refuses, the passage is over.
 func (s *Source) enter(ctx context.Context, filters []listeners.Filter, call listeners.Call) (*passage, error) {
 	p := &passage{call: call, ctx: ctx, source: s, filters: filters}
-	p.call.Alias = s.Def().Alias
+	p.call.Alias, p.ctxs = s.Def().Alias, p.room[:0]
 	for i, filter := range filters {
 		ctx, err := filter.Before(p.ctx, &p.call)
 		if err != nil && call.Op != listeners.OpRollback {
@@ -38,6 +40,7 @@ func (s *Source) enter(ctx context.Context, filters []listeners.Filter, call lis
 		if ctx != nil {
 			p.ctx = ctx
 		}
+		p.ctxs = append(p.ctxs, p.ctx)
 	}
 	p.began = s.clock.Now()
 	return p, nil
@@ -47,7 +50,7 @@ func (s *Source) enter(ctx context.Context, filters []listeners.Filter, call lis
 func (p *passage) leave(err error) {
 	p.call.Took, p.call.Err = p.source.clock.Now()-p.began, err
 	for i := len(p.filters) - 1; i >= 0; i-- {
-		p.filters[i].After(p.ctx, &p.call)
+		p.filters[i].After(p.ctxs[i], &p.call)
 	}
 }
 
