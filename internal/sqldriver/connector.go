@@ -15,6 +15,10 @@ import (
 type Driver struct {
 	// Find returns the lender for a DSN.
 	Find func(dsn string) (Lender, error)
+
+	// pins has a [pin] for each *handle that is pinned. A wrapper that calls Open
+	// has a connector for each handle, and any sql.DB can be starved by another's.
+	pins sync.Map
 }
 
 // Open implements driver.Driver.
@@ -47,10 +51,8 @@ const maxRemembered = 4096
 type connector struct {
 	driver *Driver
 	lender Lender
-	// toldOfRelease is set by the first IsValid. Until then a wrapper may be hiding it.
-	toldOfRelease atomic.Bool
-	// pinned counts the connections held for a sql.Conn whose Close we may not hear of.
-	pinned atomic.Int32
+	// hearing says whether IsValid reaches the handles.
+	hearing atomic.Uint32
 
 	mu       sync.Mutex
 	prepared *simplelru.LRU[string, session.Prepared]

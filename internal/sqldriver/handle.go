@@ -7,16 +7,12 @@ import (
 	"fmt"
 
 	"github.com/goproxool/proxool/definition"
-	"github.com/goproxool/proxool/internal/pool"
 	"github.com/goproxool/proxool/internal/sqltext"
 )
 
 // ErrSessionStatement is documented where the manager exports it.
 var ErrSessionStatement = errors.New("the statement would only affect one pooled connection, which is reset when the call ends: " +
 	"put it in initSQL, or run it on db.Conn or db.Begin")
-
-const wrapperAdvice = "a driver wrapper that hides IsValid keeps a closed sql.Conn's connection until the sql.DB is next used: " +
-	"upgrade the wrapper, or call SetMaxIdleConns(0)"
 
 // handle is the driver.Conn that database/sql pools. It holds a real connection
 // only from its first call until database/sql releases it.
@@ -25,7 +21,7 @@ type handle struct {
 	lease     Lease
 	holding   bool // even if the connection was lost: then calls fail until release
 	brief     bool // we may never hear of the release, but know that it comes with the end of this work
-	pinned    bool // counted in connector.pinned
+	pinned    bool // held for a sql.Conn whose Close we may not hear of
 	inTx      bool
 	openRows  int
 }
@@ -37,18 +33,11 @@ func (h *handle) borrow(ctx context.Context, s *stmt) error {
 	}
 	held, err := h.connector.lender.Lend(ctx)
 	if err != nil {
-		if errors.Is(err, pool.ErrTimeout) && h.connector.pinned.Load() > 0 && !h.connector.toldOfRelease.Load() {
-			return fmt.Errorf("%w; note that %s", err, wrapperAdvice)
-		}
-		return err
+		return h.connector.driver.explain(err)
 	}
 	h.lease.Held, h.holding = held, true
-	if !h.connector.toldOfRelease.Load() {
-		from, _ := callOrigin()
-		if h.brief = from == fromDB || s != nil && s.onDB; !h.brief {
-			h.pinned = true
-			h.connector.pinned.Add(1)
-		}
+	if h.connector.hearing.Load() != heard {
+		h.foreseeRelease(s)
 	}
 	return nil
 }
@@ -68,7 +57,7 @@ func (h *handle) release() {
 		return
 	}
 	if h.pinned {
-		h.connector.pinned.Add(-1)
+		h.connector.driver.pins.Delete(h)
 	}
 	held := h.lease.Held
 	*h = handle{connector: h.connector, lease: Lease{Lender: h.lease.Lender}}
@@ -89,8 +78,8 @@ func do[T any](ctx context.Context, h *handle, s *stmt, call func() (T, error)) 
 
 // IsValid is how database/sql tells a driver that it has released a connection.
 func (h *handle) IsValid() bool {
-	if !h.connector.toldOfRelease.Load() {
-		h.connector.toldOfRelease.Store(true)
+	if h.connector.hearing.Load() == unheard {
+		h.connector.hearing.CompareAndSwap(unheard, heard)
 	}
 	h.release()
 	return true
@@ -99,6 +88,7 @@ func (h *handle) IsValid() bool {
 // ResetSession comes before the handle's next use, and finds a connection only if IsValid was hidden.
 func (h *handle) ResetSession(context.Context) error {
 	if c, ok := h.lease.Held.Resource().(*connection); ok {
+		h.connector.hearing.Store(hidden)
 		c.source.warn(warnWrapper, wrapperAdvice)
 	}
 	h.release()
