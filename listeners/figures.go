@@ -60,7 +60,8 @@ func (c Counts) Open() int { return c.Active + c.Idle + c.Tending }
 type Totals struct {
 	// Served counts borrows that got a connection.
 	Served uint64 `json:"served"`
-	// Waits counts borrows that had to queue, whatever came of it, and WaitTime sums their waits.
+	// Waits counts borrows that queued at the limit, not just for a dial or a test,
+	// whatever came of it. WaitTime sums their waits.
 	Waits    uint64        `json:"waits"`
 	WaitTime time.Duration `json:"waitTime"`
 	// Refused counts borrows turned away by maxWaiters, "never wait", failFast or a dial error.

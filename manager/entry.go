@@ -17,10 +17,11 @@ import (
 type entry struct {
 	m       *ConnectionPoolManager
 	alias   string
+	made    time.Time
 	family  *family // nil unless it was made on demand
 	source  *sqldriver.Source
 	started atomic.Bool
-	reset   atomic.Pointer[baseline]
+	reset   atomic.Pointer[baseline] // nil until the statistics are reset
 
 	// Guarded by the manager's mu.
 	given      definition.Pool // as registered, so that defaults follow later changes
@@ -36,13 +37,12 @@ type entry struct {
 // baseline is the totals when the statistics were last reset.
 type baseline struct {
 	at     time.Time
-	totals *listeners.Totals // nil if they never were
+	totals listeners.Totals
 }
 
 // newEntryLocked makes a pool that nobody can find yet.
 func (m *ConnectionPoolManager) newEntryLocked(def definition.Pool, f *family, budget *pool.Budget) *entry {
-	e := &entry{m: m, alias: def.Alias, family: f, given: def, budget: budget, filters: m.filtersLocked(&def)}
-	e.reset.Store(&baseline{at: time.Now()})
+	e := &entry{m: m, alias: def.Alias, made: time.Now(), family: f, given: def, budget: budget, filters: m.filtersLocked(&def)}
 	e.source = sqldriver.NewSource(e.settingsLocked(), new(prototyper.Prototyper), m.clock, m.hub.Emitter(e.alias), e.closed)
 	e.charge = housekeeper.Charge{Pool: e.source.Pool, Events: &e.source.Events, Def: e.source.Def, Resize: e.resize}
 	if f != nil {

@@ -71,8 +71,7 @@ func (m *ConnectionPoolManager) Resume(alias string) error {
 // ResetStatistics starts a pool's totals, peaks and SQL statistics again.
 func (m *ConnectionPoolManager) ResetStatistics(alias string) error {
 	return m.with(alias, func(e *entry) {
-		totals := e.source.Pool.Totals()
-		e.reset.Store(&baseline{at: time.Now(), totals: &totals})
+		e.reset.Store(&baseline{at: time.Now(), totals: e.source.Pool.Totals()})
 		e.source.Pool.ResetPeaks()
 		if statistics := e.source.SQLStatistics(); statistics != nil {
 			statistics.Reset()

@@ -77,7 +77,7 @@ func (e *entry) summary() Snapshot {
 		Alias: e.alias, Driver: def.Driver, Budget: def.Budget,
 		State: status.State, Started: e.started.Load(), Suspended: status.Suspended, CacheOff: e.source.CacheOff(),
 		MaxActive: def.MaxActive, MaxIdle: max(def.MaxIdle, 0), MinIdle: def.MinIdle, MinTotal: def.MinTotal,
-		Counts: status.Counts, Peaks: Peaks(status.Peaks), Totals: e.source.Pool.Totals(),
+		Counts: status.Counts, Peaks: Peaks(status.Peaks), Totals: e.source.Pool.Totals(), Since: e.made,
 	}
 	if e.family != nil {
 		s.Template = e.family.name
@@ -91,8 +91,8 @@ func (e *entry) summary() Snapshot {
 func (e *entry) snapshot() Snapshot {
 	reset := e.reset.Load()
 	s := e.summary()
-	if s.Since = reset.at; reset.totals != nil {
-		s.Totals = s.Totals.Sub(*reset.totals)
+	if reset != nil {
+		s.Since, s.Totals = reset.at, s.Totals.Sub(reset.totals)
 	}
 	return s
 }

@@ -13,6 +13,7 @@ type waiter struct {
 	since      time.Duration
 	due        time.Duration // from then on it may take any idle connection of its budget
 	elsewhere  bool          // it has another pool to try
+	atLimit    bool          // it waits for another's connection, not just for a dial or a test
 	ready      chan struct{}
 	timer      *time.Timer
 
@@ -66,7 +67,7 @@ func (p *Pool) wait(ctx context.Context, elsewhere bool) (Lease, error) {
 		p.spare.Put(w)
 	}()
 	limits := p.limits.Load()
-	w.since, w.elsewhere = p.clock.Now(), elsewhere
+	w.since, w.elsewhere, w.atLimit = p.clock.Now(), elsewhere, false
 	if err := p.enqueue(ctx, w, limits); err != nil {
 		return Lease{}, err
 	}
@@ -113,6 +114,7 @@ func (p *Pool) enqueue(ctx context.Context, w *waiter, limits *Limits) error {
 		err = &exhaustedError{alias: p.alias, limits: limits, counts: p.countsLocked(), suspended: p.suspended}
 	} else {
 		p.peaks.Waiters = max(p.peaks.Waiters, p.waiters.n)
+		w.atLimit = p.waiters.n > limits.MaxActive || p.queuedForOthersLocked() > 0
 		return nil
 	}
 	p.waiters.remove(w)
@@ -204,8 +206,10 @@ func (p *Pool) giveUp(w *waiter, ctxErr error) error {
 func (p *Pool) dequeueLocked(w *waiter) (waited time.Duration) {
 	p.waiters.remove(w)
 	waited = p.clock.Now() - w.since
-	p.totals.Waits++
-	p.totals.WaitTime += waited
+	if w.atLimit {
+		p.totals.Waits++
+		p.totals.WaitTime += waited
+	}
 	return waited
 }
 
