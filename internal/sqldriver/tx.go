@@ -28,7 +28,8 @@ func (l *Lease) Begin(ctx context.Context, opts driver.TxOptions) (driver.Tx, er
 }
 
 func (l *Lease) begin(ctx context.Context, opts driver.TxOptions) (*tx, error) {
-	ctx, p, err := l.filter(ctx, listeners.OpBegin, &Request{})
+	// The transaction outlives the call, so it keeps the caller's context, which no filter can end.
+	_, p, err := l.filter(ctx, listeners.OpBegin, &Request{})
 	if err != nil {
 		return nil, err
 	}
