@@ -62,6 +62,8 @@ func aliasFault(alias string) string {
 		return "holds a control character, or is not UTF-8"
 	case strings.TrimSpace(alias) != alias:
 		return "starts or ends with a space"
+	case strings.Contains(alias, "${"):
+		return "holds a variable, which only a value can"
 	case strings.HasPrefix(alias, dsnPrefix):
 		return `starts with "proxool.", which a DSN drops`
 	case strings.ContainsAny(alias, "=@") && dsn.Mask(alias) != alias:
@@ -72,8 +74,8 @@ func aliasFault(alias string) string {
 
 // quoteAlias is for messages. An alias that is at fault may be a URL in the wrong place.
 func quoteAlias(alias string) string {
-	if alias = dsn.Mask(alias); len(alias) > maxAlias {
-		alias = alias[:32] + "..."
+	if len(alias) > maxAlias {
+		return showKey(alias)
 	}
-	return strconv.Quote(alias)
+	return strconv.Quote(dsn.Mask(alias))
 }

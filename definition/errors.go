@@ -11,8 +11,11 @@ import (
 // ErrInvalid is matched by every error about the content of a definition.
 var ErrInvalid = errors.New("invalid definition")
 
-// maxShown keeps the message short when one mistake is repeated in thousands of pools.
-const maxShown = 50
+// One mistake may be repeated in thousands of pools.
+const (
+	maxShown    = 50
+	maxProblems = 1000 // past which reading stops
+)
 
 // problem is one fault in a definition.
 type problem struct {
@@ -29,6 +32,8 @@ type subject struct{ kind, name string }
 type problems struct {
 	file string
 	list []problem
+
+	timings map[[2]string]timing // by cron expression and zone
 }
 
 func (ps *problems) add(of subject, key, format string, args ...any) {
@@ -67,7 +72,7 @@ func (ps *problems) Error() string {
 		lines = append(lines, strings.Join(append(parts, p.text), ": "))
 	}
 	if more := len(ps.list) - maxShown; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more problems", more))
+		lines = append(lines, fmt.Sprintf("and at least %d more problems", more))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -55,8 +55,11 @@ func (l *loader) config(root *yaml.Node) (c Config) {
 		return c
 	}
 	found := map[string]*yaml.Node{}
-	for _, e := range l.entries(root, settings.Fold) {
+	entries := l.entries(root, settings.Fold)
+	for i, e := range entries {
 		switch key := settings.Fold(e.key.Value); {
+		case slices.Contains(sections, key) && key != "pools" && isBlank(e.value) && i < len(entries)-1:
+			// Its lines are commented out. At the end of a file, they might be yet to be written.
 		case slices.Contains(sections, key):
 			found[key] = e.value
 		case strings.HasPrefix(e.key.Value, "x-") || key == "$schema": // a place for anchors, and a hint for editors
@@ -109,9 +112,9 @@ func (l *loader) config(root *yaml.Node) (c Config) {
 	return c
 }
 
-func put[V any](m map[string]V, key string, value V) map[string]V {
+func put[K comparable, V any](m map[K]V, key K, value V) map[K]V {
 	if m == nil {
-		m = map[string]V{}
+		m = map[K]V{}
 	}
 	m[key] = value
 	return m
@@ -199,8 +202,13 @@ func (l *loader) validate(c Config) {
 		if _, own := keys[name]; !own && p.subject.kind == "pool" {
 			keys = l.defaults.keys
 		}
-		if name == "fallbackUrls" && keys[name].line == 0 {
-			keys, name, p.key = at.keys, "url", "url"
+		if name == "fallbackUrls" && at.keys[name].line == 0 { // from a list under url
+			if at.keys["url"].line > 0 {
+				keys = at.keys
+			}
+			if keys[name].line == 0 {
+				name, p.key = "url", "url"
+			}
 		}
 		if isBroken(at.keys, name) || isBroken(l.defaults.keys, name) {
 			continue

@@ -1,6 +1,7 @@
 package definition
 
 import (
+	"bytes"
 	"database/sql"
 	"encoding/json"
 	"errors"
@@ -28,8 +29,11 @@ func (p Pool) Redacted() Pool {
 	if p.Password != "" {
 		p.Password = dsn.Masked
 	}
+	if aliasFault(p.Alias) != "" { // perhaps a URL in the wrong place
+		p.Alias = dsn.Mask(p.Alias)
+	}
 	p.URL = dsn.Mask(p.URL)
-	if p.Driver != "" && !dsn.IsDriverName(p.Driver) { // perhaps a URL in the wrong place
+	if p.Driver != "" && !dsn.IsDriverName(p.Driver) {
 		p.Driver = dsn.Masked
 	}
 	for i, url := range p.FallbackURLs {
@@ -57,19 +61,22 @@ type member struct {
 }
 
 func (o object) MarshalJSON() ([]byte, error) {
-	out := []byte{'{'}
+	out := bytes.NewBufferString("{")
+	encoder := json.NewEncoder(out)
+	encoder.SetEscapeHTML(false) // the caller's encoder decides
 	for i, m := range o {
-		key, _ := json.Marshal(m.key)
-		value, err := json.Marshal(m.value)
-		if err != nil {
+		if i > 0 {
+			out.WriteByte(',')
+		}
+		_ = encoder.Encode(m.key)
+		out.WriteByte(':')
+		if err := encoder.Encode(m.value); err != nil {
 			return nil, err
 		}
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = append(append(append(out, key...), ':'), value...)
 	}
-	return append(out, '}'), nil
+	var compact bytes.Buffer
+	err := json.Compact(&compact, append(out.Bytes(), '}'))
+	return compact.Bytes(), err
 }
 
 func (o object) MarshalYAML() (any, error) {
@@ -188,7 +195,8 @@ func (c Config) shown() object {
 	}
 	pools := make(object, len(c.Pools))
 	for i, p := range c.Pools {
-		pools[i] = member{p.Alias, p.shown(true)[1:]}
+		shown := p.shown(true)
+		pools[i] = member{shown[0].value.(string), shown[1:]}
 	}
 	o = append(o, member{"pools", pools})
 	if len(c.Groups) > 0 {
@@ -215,3 +223,6 @@ func (c Credentials) Format(f fmt.State, verb rune) { format(f, verb, c.shown().
 
 // MarshalJSON masks the password.
 func (c Credentials) MarshalJSON() ([]byte, error) { return c.shown().MarshalJSON() }
+
+// MarshalYAML masks the password.
+func (c Credentials) MarshalYAML() (any, error) { return c.shown().MarshalYAML() }

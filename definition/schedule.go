@@ -57,6 +57,9 @@ func (s Schedule) Parse() (cron.Schedule, error) {
 }
 
 func parseCron(text, zone string) (cron.Schedule, error) {
+	if len(text) > 1024 {
+		return nil, errors.New("a cron expression has at most 1024 bytes")
+	}
 	// The parser would take the prefix itself, but panics if nothing follows it.
 	for strings.HasPrefix(text, "TZ=") || strings.HasPrefix(text, "CRON_TZ=") {
 		if zone != "" {
@@ -66,15 +69,12 @@ func parseCron(text, zone string) (cron.Schedule, error) {
 		zone, text, _ = strings.Cut(text, " ")
 		text = strings.TrimSpace(text)
 	}
-	location, err := time.LoadLocation(cmp.Or(zone, "Local"))
+	location, err := settings.Zone(cmp.Or(zone, "Local"))
 	if err != nil {
-		return nil, fmt.Errorf("unknown time zone %s: give an IANA name such as Europe/Paris, and import time/tzdata where the system has no zones", quote(zone))
+		return nil, fmt.Errorf("%s %w", quote(zone), errZone)
 	}
 	if every, ok := strings.CutPrefix(text, "@every "); ok {
 		return parseInterval(strings.TrimSpace(every))
-	}
-	if len(text) > 1024 {
-		return nil, errors.New("a cron expression has at most 1024 bytes")
 	}
 	schedule, err := cronParser.Parse(text)
 	if err != nil {
@@ -93,7 +93,10 @@ func parseCron(text, zone string) (cron.Schedule, error) {
 	return schedule, nil
 }
 
-var errNeverFires = errors.New("the cron expression never fires")
+var (
+	errNeverFires = errors.New("the cron expression never fires")
+	errZone       = errors.New("is no known time zone: give an IANA name such as Europe/Paris, and import time/tzdata where the system has no zones")
+)
 
 // Resizes reports whether s sets any size.
 func (s Schedule) Resizes() bool {

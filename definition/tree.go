@@ -1,9 +1,7 @@
 package definition
 
 import (
-	"bytes"
 	"errors"
-	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -19,7 +17,6 @@ const (
 	maxDepth    = 32        // of mappings, lists and merges
 	maxExpanded = 128 << 20 // bytes, once aliases, variables and defaults are written out
 	nodeCost    = 64        // what a key or value counts for, beside its text
-	maxProblems = 1000      // past which reading stops
 )
 
 // tree reads YAML nodes within the limits, and collects the problems.
@@ -28,11 +25,10 @@ type tree struct {
 	subject subject // what is being read
 	key     string
 
-	data    []byte
-	lines   [][]byte
-	aliased map[*yaml.Node]bool
-	cost    int
-	stopped bool
+	bareTags map[position]bool
+	aliased  map[*yaml.Node]bool
+	cost     int
+	stopped  bool
 }
 
 func (t *tree) fail(n *yaml.Node, format string, args ...any) {
@@ -55,73 +51,6 @@ func (t *tree) spend(n *yaml.Node, size int) bool {
 		t.stop(n, "with its aliases, variables and defaults written out, the file is over the limit of %d MiB", maxExpanded>>20)
 	}
 	return !t.stopped
-}
-
-// open returns the file's one document, or nil.
-func (t *tree) open(data []byte) (root *yaml.Node) {
-	nowhere := &yaml.Node{}
-	if t.data = data; len(data) > MaxFileSize {
-		t.stop(nowhere, "the file is over the limit of %d MiB", MaxFileSize>>20)
-		return nil
-	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var document yaml.Node
-		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			line, text := t.explain(err)
-			t.stop(&yaml.Node{Line: line}, "%s", text)
-			return nil
-		}
-		if n := document.Content[0]; isBlank(n) {
-			continue
-		} else if root != nil {
-			t.stop(n, "a second YAML document starts here, and a file holds one")
-			return nil
-		}
-		root = document.Content[0]
-	}
-	if root == nil {
-		t.stop(nowhere, "the file is empty; if that is meant, write pools: {}")
-		return nil
-	}
-	t.aliased = map[*yaml.Node]bool{}
-	if t.survey(root, 0); t.stopped {
-		return nil
-	}
-	return root
-}
-
-var yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
-
-// explain rewords the library's error, which may quote a password, and adds the likely cure.
-func (t *tree) explain(err error) (line int, text string) {
-	text = err.Error()
-	if m := yamlError.FindStringSubmatch(text); m != nil {
-		line, _ = strconv.Atoi(m[1])
-		text = m[2]
-	}
-	if anchor, ok := strings.CutPrefix(text, "unknown anchor '"); ok {
-		anchor, _, _ = strings.Cut(anchor, "'")
-		before, _, _ := bytes.Cut(t.data, []byte("*"+anchor))
-		return bytes.Count(before, []byte("\n")) + 1, "a * here refers to no anchor; put quotes round a value that starts with *"
-	}
-	for _, hint := range [][2]string{
-		{"UTF-", "save the file as UTF-8"},
-		{"control characters", "save the file as UTF-8"},
-		{"cannot start any token", "indent with spaces, not tabs, and put quotes round a value that starts with @, % or `"},
-		{"tab character", "indent with spaces"},
-		{"alphabetic or numeric", "put quotes round a value that starts with * or &"},
-		{"',' or", "inside [ ] and { }, put quotes round a value that holds ${...}, ? or a comma"},
-		{"mapping values", `check the indentation, and put quotes round a value that holds ": "`},
-		{"escape", `use 'single quotes' round a value with backslashes`},
-		{"hexdecimal", `use 'single quotes' round a value with backslashes`},
-	} {
-		if strings.Contains(text, hint[0]) {
-			return line, text + "; " + hint[1]
-		}
-	}
-	return line, text
 }
 
 // survey checks the nesting, and notes which anchors are used.
@@ -230,11 +159,18 @@ func (t *tree) unknown(e entry, known []string) {
 	switch {
 	case e.inFlow && isBlank(e.value): // the rest of a password, perhaps
 		t.fail(e.key, "a key has no value; inside { }, put a space after each colon, and quotes round a value with a comma")
-	case strings.ContainsFunc(e.key.Value, func(r rune) bool { return r == '\u00a0' || r == '\u3000' }):
+	case strings.ContainsAny(e.key.Value, oddSpaces):
 		t.fail(e.key, "a key holds a non-breaking or wide space; indent with plain spaces")
+	case t.subject.kind == "" && isSetting(e.key.Value):
+		t.fail(e.key, "%s is a pool's setting: indent it under defaults, or under a pool in pools", showKey(e.key.Value))
 	default:
 		t.fail(e.key, "unknown key %s; the nearest is %s", showKey(e.key.Value), settings.Nearest(e.key.Value, known))
 	}
+}
+
+func isSetting(key string) bool {
+	_, ok := settings.Lookup(key)
+	return ok
 }
 
 // text returns a scalar as it was typed, with its variables expanded. A secret
@@ -253,7 +189,7 @@ func (t *tree) scalar(n *yaml.Node, secret bool) (string, error) {
 	switch {
 	case n.Kind != yaml.ScalarNode:
 		return "", errors.New("must be one value, not a list or a mapping" + cure + " if it starts with [ or {")
-	case n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str", secret && t.startsWithBareTag(n):
+	case n.Style&yaml.TaggedStyle != 0 && n.Tag != "!!str", t.bareTags[position{n.Line, n.Column}]:
 		return "", errors.New("YAML reads a leading ! as a tag" + cure)
 	case isBlank(n):
 		return "", errors.New(`has no value; write "" for an empty one, and quotes round one that starts with # or &`)
@@ -261,26 +197,10 @@ func (t *tree) scalar(n *yaml.Node, secret bool) (string, error) {
 		return "", errors.New(`YAML reads this word as no value; write "" for an empty one, or put quotes round it`)
 	case secret && n.Anchor != "" && !t.aliased[n]:
 		return "", errors.New("YAML reads a leading & as an anchor" + cure)
-	case secret && plain && len(n.LineComment) > 1 && n.LineComment[1] != ' ':
+	case secret && plain && n.LineComment != "" && !strings.HasPrefix(n.LineComment, "# "):
 		return "", errors.New("YAML reads a # after a space as a comment" + cure + ", or a space after the #")
 	case secret && n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 && strings.Count(n.Value, "\n") == 1 && strings.HasSuffix(n.Value, "\n"):
 		return "", errors.New("YAML adds a line break to this block; start it with |- instead")
 	}
 	return expand(n.Value, secret)
-}
-
-// startsWithBareTag finds "! word", whose "!" leaves no trace in the node.
-func (t *tree) startsWithBareTag(n *yaml.Node) bool {
-	if t.lines == nil {
-		t.lines = bytes.Split(t.data, []byte("\n"))
-	}
-	if n.Line < 1 || n.Line > len(t.lines) {
-		return false
-	}
-	line := t.lines[n.Line-1]
-	if len(line) > 4096 { // JSON on one line, where values are quoted
-		return false
-	}
-	runes := bytes.Runes(line)
-	return n.Column >= 1 && n.Column < len(runes) && runes[n.Column-1] == '!' && runes[n.Column] == ' '
 }

@@ -2,6 +2,7 @@ package definition
 
 import (
 	"database/sql"
+	"errors"
 	"fmt"
 	"maps"
 	"reflect"
@@ -39,6 +40,9 @@ func (c Config) check(ps *problems) {
 	pools := make(map[string]bool, len(c.Pools))
 	reserved := map[string]int64{}
 	for i := range c.Pools {
+		if len(ps.list) >= maxProblems {
+			return
+		}
 		p := &c.Pools[i]
 		if pools[p.Alias] {
 			ps.add(subject{"pool", p.Alias}, "", "is defined twice")
@@ -136,7 +140,7 @@ func (p *Pool) check(ps *problems) {
 	for i, s := range p.Schedules {
 		p.checkSchedule(func(key, format string, args ...any) {
 			report(strings.TrimSuffix(scheduleKey(i)+"."+key, "."), format, args...)
-		}, s)
+		}, s, ps.timing(s))
 	}
 }
 
@@ -239,9 +243,9 @@ func (p *Pool) checkSource(report reporter, e *Pool) {
 	if p.PasswordFile != "" || p.Credentials != nil {
 		password = dsn.Masked // there will be one, so the DSN must have a place for it
 	}
-	for i, url := range e.urls() {
+	for i, url := range p.urls() {
 		key := "url"
-		if i > 0 && len(p.FallbackURLs) > 0 {
+		if i > 0 {
 			key = "fallbackUrls"
 		}
 		if p.IsTemplate() {
@@ -250,7 +254,10 @@ func (p *Pool) checkSource(report reporter, e *Pool) {
 				continue
 			}
 		}
-		if _, err := dsn.Native(e.Driver, fill(url, "1"), p.User, password, p.Options); err != nil {
+		if url = fill(url, "1"); e.Driver == dsn.MySQL {
+			url = dsn.Split(url)[0] // the others differ only in their hosts, which Split has read
+		}
+		if _, err := dsn.Native(e.Driver, url, p.User, password, p.Options); err != nil {
 			report(key, "%v", err)
 		}
 	}
@@ -296,13 +303,33 @@ func (p *Pool) checkRelations(report reporter) {
 	}
 }
 
-func (p *Pool) checkSchedule(report reporter, s Schedule) {
-	when, err := s.Parse()
-	if _, isInterval := when.(interval); s.Cron == "" {
+// timing is a parsed schedule.
+type timing struct {
+	isInterval bool
+	err        error
+}
+
+// timing parses each expression once, however many pools inherit it.
+func (ps *problems) timing(s Schedule) timing {
+	key := [2]string{s.Cron, s.TimeZone}
+	t, ok := ps.timings[key]
+	if !ok {
+		when, err := s.Parse()
+		_, isInterval := when.(interval)
+		t = timing{isInterval, err}
+		ps.timings = put(ps.timings, key, t)
+	}
+	return t
+}
+
+func (p *Pool) checkSchedule(report reporter, s Schedule, when timing) {
+	if s.Cron == "" {
 		report("cron", "is required")
-	} else if err != nil {
-		report("cron", "%v", err)
-	} else if isInterval && s.Resizes() {
+	} else if errors.Is(when.err, errZone) && s.TimeZone != "" {
+		report("timeZone", "%v", when.err)
+	} else if when.err != nil {
+		report("cron", "%v", when.err)
+	} else if when.isInterval && s.Resizes() {
 		report("cron", "sizes need a time of day, not @every")
 	}
 	if !s.Resizes() && !s.Recycle {
@@ -322,7 +349,7 @@ func (p *Pool) checkSchedule(report reporter, s Schedule) {
 		}
 	}
 	if sound && s.Resizes() {
-		sized := p.Sized(s).Effective()
+		sized := Pool{MaxActive: p.MaxActive, MaxIdle: p.MaxIdle, MinIdle: p.MinIdle, MinTotal: p.MinTotal}.Sized(s).Effective()
 		sized.checkSizes(report, p.MaxIdle != 0 || s.MaxIdle != nil)
 	}
 }

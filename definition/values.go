@@ -20,7 +20,11 @@ func (l *loader) setting(p *Pool, key settings.Key, n *yaml.Node, keys map[strin
 	var ok bool
 	switch key.Kind {
 	case settings.Text, settings.Secret:
-		value, ok = l.text(n, key.Kind == settings.Secret)
+		var text string
+		if text, ok = l.text(n, key.Kind == settings.Secret); key.Name == "driver" || key.Name == "budget" {
+			text = strings.TrimSpace(text)
+		}
+		value = text
 	case settings.URL:
 		l.urls(p, n, keys)
 	case settings.Texts:
@@ -58,6 +62,7 @@ func (l *loader) urls(p *Pool, n *yaml.Node, keys map[string]written) {
 	}
 	for i := range urls {
 		urls[i] = strings.TrimSpace(urls[i])
+		l.spend(n, nodeCost*strings.Count(urls[i], "=")) // a parameter is as much work as a key
 	}
 	p.URL = ""
 	if len(urls) > 0 {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/goproxool/proxool/internal/jdbc"
+	"github.com/goproxool/proxool/internal/settings"
 )
 
 // The names of the drivers that a URL's scheme can stand for.
@@ -21,15 +22,18 @@ const (
 	SQLite   = "sqlite"
 )
 
+// MaxLength is the size in bytes of the longest URL, which has room for certificates.
+const MaxLength = 64 << 10
+
 var (
 	schemeDrivers = map[string]string{
 		"postgres": Postgres, "postgresql": Postgres, "mysql": MySQL, "mariadb": MySQL, "sqlite": SQLite, "sqlite3": SQLite,
 	}
 	driverNames = map[string]string{
-		"postgresql": Postgres, "org.postgresql.Driver": Postgres,
-		"mariadb": MySQL, "com.mysql.jdbc.Driver": MySQL, "com.mysql.cj.jdbc.Driver": MySQL,
-		"org.gjt.mm.mysql.Driver": MySQL, "org.mariadb.jdbc.Driver": MySQL,
-		"org.sqlite.JDBC": SQLite,
+		Postgres: Postgres, "postgresql": Postgres, "org.postgresql.driver": Postgres,
+		MySQL: MySQL, "mariadb": MySQL, "com.mysql.jdbc.driver": MySQL, "com.mysql.cj.jdbc.driver": MySQL,
+		"org.gjt.mm.mysql.driver": MySQL, "org.mariadb.jdbc.driver": MySQL,
+		SQLite: SQLite, "org.sqlite.jdbc": SQLite,
 	}
 	// Java drivers that only log another's calls.
 	spyDrivers = []string{"net.sf.log4jdbc.DriverSpy", "net.sf.log4jdbc.sql.jdbcapi.DriverSpy", "com.p6spy.engine.spy.P6SpyDriver"}
@@ -44,7 +48,7 @@ func IsDriverName(name string) bool { return plainName.MatchString(name) }
 // Driver returns the database/sql name of the driver: name if there is one,
 // and otherwise the one that the URL's scheme stands for.
 func Driver(name, url string) (string, error) {
-	if known := driverNames[name]; known != "" {
+	if known := driverNames[strings.ToLower(name)]; known != "" {
 		return known, nil
 	}
 	if name != "" && !slices.Contains(spyDrivers, name) {
@@ -57,7 +61,7 @@ func Driver(name, url string) (string, error) {
 	if known := schemeDrivers[scheme]; known == SQLite || known != "" && (isJDBC || strings.HasPrefix(rest, "//")) {
 		return known, nil
 	}
-	if IsDriverName(scheme) && (isJDBC || strings.HasPrefix(rest, "//")) {
+	if IsDriverName(scheme) && (isJDBC || strings.HasPrefix(rest, "//") && !isNative(url)) {
 		return "", fmt.Errorf("no driver is built in for %s URLs: name a database/sql driver, and give its own DSN", scheme)
 	}
 	return "", errors.New("the URL must start with postgres://, mysql:// or sqlite:, unless a driver is named")
@@ -89,6 +93,12 @@ func cutScheme(url string) (scheme, rest string, isJDBC bool) {
 		}
 		url, isJDBC = rest, true
 	}
+}
+
+// isNative tells a MySQL DSN whose password starts with // from a URL.
+func isNative(url string) bool {
+	scheme, _, _ := cutScheme(url)
+	return schemeDrivers[scheme] == "" && nativeLogin.MatchString(url)
 }
 
 // Native returns the DSN to give the driver. A user or password that is not
@@ -135,10 +145,13 @@ type target struct {
 type host struct{ name, port string }
 
 func parse(family, url string, options map[string]string) (target, error) {
-	if scheme, rest, isJDBC := cutScheme(url); isJDBC || strings.HasPrefix(rest, "//") && IsDriverName(scheme) {
+	if scheme, rest, isJDBC := cutScheme(url); isJDBC || strings.HasPrefix(rest, "//") && IsDriverName(scheme) && !isNative(url) {
 		if schemeDrivers[scheme] != family && (family != SQLite || scheme != "file") {
 			return target{}, fmt.Errorf("the URL's scheme is not one for a %s driver", family)
 		}
+	}
+	if len(url) > MaxLength {
+		return target{}, fmt.Errorf("a URL has at most %d KiB", MaxLength>>10)
 	}
 	var t target
 	var err error
@@ -153,33 +166,64 @@ func parse(family, url string, options map[string]string) (target, error) {
 	if err != nil {
 		return t, err
 	}
+	alone := target{isJDBC: t.isJDBC}
+	if len(options) > 0 {
+		alone.params = slices.DeleteFunc(slices.Clone(t.params), func(p jdbc.Param) bool { return !isTLSKey(p.Key) })
+	}
 	if err := t.add(options); err != nil {
 		return t, err
 	}
-	return t, t.translate(family)
+	if err := t.translate(family); err != nil {
+		return t, err
+	}
+	// Options may be inherited, and may use other words than the URL does.
+	if len(alone.params) > 0 && alone.translate(family) == nil && jdbc.Weaker(t.params, alone.params) {
+		return t, errors.New("the options ask less of TLS than the URL does: keep one or the other")
+	}
+	return t, nil
 }
 
 func (t *target) add(options map[string]string) error {
-	for _, key := range slices.Sorted(maps.Keys(options)) {
-		value := options[key]
-		if old, ok := jdbc.Get(t.params, key); ok && old != value && isTLSKey(key) {
-			return fmt.Errorf("the URL and the options disagree on %s: keep one, so that TLS is not weakened by accident", key)
-		}
-		if key == "_pragma" { // SQLite's, which repeats
-			t.params = append(t.params, jdbc.Param{Key: key, Value: value})
-		} else {
-			t.params = jdbc.Set(t.params, key, value)
-		}
+	if len(t.params)+len(options) > jdbc.MaxParams {
+		return errManyParams
 	}
-	if slices.ContainsFunc(t.params, func(p jdbc.Param) bool { return !paramName.MatchString(p.Key) }) {
-		return errors.New("a parameter's name has only letters, digits and . _ - @")
+	for _, key := range slices.Sorted(maps.Keys(options)) {
+		t.params = append(t.params, jdbc.Param{Key: key, Value: options[key]})
+	}
+	tls := map[string]string{}
+	for _, p := range t.params {
+		if !paramName.MatchString(p.Key) {
+			return errors.New("a parameter's name has only letters, digits and . _ - @")
+		}
+		if !isTLSKey(p.Key) {
+			continue
+		}
+		key := settings.Fold(p.Key)
+		if old, ok := tls[key]; ok && !strings.EqualFold(old, p.Value) {
+			return errDisagree(p.Key)
+		}
+		tls[key] = p.Value
+	}
+	// The last value stands, except of SQLite's _pragma, which repeats.
+	all := t.params
+	t.params = nil
+	for _, p := range all {
+		if p.Key == "_pragma" {
+			t.params = append(t.params, p)
+		} else {
+			t.params = jdbc.Set(t.params, p.Key, p.Value)
+		}
 	}
 	return nil
 }
 
+func errDisagree(key string) error {
+	return fmt.Errorf("the URL and options give %s two values: keep one, so that TLS is not weakened by accident", key)
+}
+
 func isTLSKey(key string) bool {
 	key = strings.ToLower(key)
-	return strings.Contains(key, "ssl") || key == "tls"
+	return strings.Contains(key, "ssl") || key == "tls" || key == "encrypt" || strings.HasSuffix(key, "servercertificate")
 }
 
 // translate puts the parameters in the Go driver's terms, and takes the login out of them.
@@ -191,6 +235,8 @@ func (t *target) translate(family string) (err error) {
 		t.java, err = jdbc.MySQLTLS(t.params)
 	case family == Postgres && t.isJDBC:
 		t.java, err = jdbc.Postgres(t.params)
+	case family == Postgres:
+		t.java, err = jdbc.PostgresTLS(t.params)
 	case t.isJDBC:
 		t.java = jdbc.SQLite(t.params)
 	default:

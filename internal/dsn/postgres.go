@@ -42,7 +42,7 @@ func parseKeywords(text string) ([]jdbc.Param, error) {
 		if m == nil {
 			return nil, errors.New("the DSN is neither a postgres:// URL nor a list of keyword=value: put single quotes round a value with spaces")
 		}
-		if params = append(params, jdbc.Param{Key: m[1], Value: backslashed.ReplaceAllString(m[2]+m[3], "$1")}); len(params) > maxParams {
+		if params = append(params, jdbc.Param{Key: m[1], Value: backslashed.ReplaceAllString(m[2]+m[3], "$1")}); len(params) > jdbc.MaxParams {
 			return nil, errManyParams
 		}
 		text = text[len(m[0]):]

@@ -3,6 +3,7 @@ package dsn
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,8 +23,11 @@ func Server(driver, url string, options map[string]string) string {
 		return ""
 	}
 	if family == MySQL {
-		_, address := t.mysqlEndpoint()
-		return cmp.Or(address, "127.0.0.1:3306")
+		network, address := t.mysqlEndpoint()
+		if h, err := parseHost(address); err == nil && network == "tcp" {
+			return h.address("127.0.0.1", "3306")
+		}
+		return address
 	}
 	get := func(key string) string {
 		value, _ := jdbc.Get(t.keywords(), key)
@@ -33,15 +37,20 @@ func Server(driver, url string, options map[string]string) string {
 }
 
 var (
-	routingKey = regexp.MustCompile(`(?i)host|addr|port$|socket|server|^service$|instance|data ?source|proxy|^vfs$|^mode$|^allow|^encrypt$`)
+	openEscape = regexp.MustCompile(`%[[:xdigit:]]?$`)
+	routingKey = regexp.MustCompile(`(?i)host|addr|port$|socket|server|^service$|instance|data ?source|proxy|^vfs$|^mode$|^allow`)
+	// What another driver's parameters mean is not known, so only these may vary.
+	tenantKey = regexp.MustCompile(`(?i)^(?:database|dbname|db|catalog|schema|search_path|user|username|user ?id|uid|role|app(?:lication)?[ _]?name)$`)
 	// The words of PostgreSQL's "options", up to their values.
 	serverSwitch = regexp.MustCompile(`(?:^|\s)[^\s=]*`)
+	pragmaName   = regexp.MustCompile(`^[^(=]*`)
 )
 
 // CheckVariable reports whether the DSN stays with the same server, parameters
 // and security whatever letters, digits, _ and - are put in place of the variable.
 func CheckVariable(driver, url string, options map[string]string, variable string) error {
-	if regexp.MustCompile(`%[[:xdigit:]]?` + regexp.QuoteMeta(variable)).MatchString(url) {
+	pieces := strings.Split(url, variable)
+	if slices.ContainsFunc(pieces[:len(pieces)-1], openEscape.MatchString) {
 		return errors.New("would complete a percent-escape")
 	}
 	var fixed [2][]string
@@ -53,8 +62,13 @@ func CheckVariable(driver, url string, options map[string]string, variable strin
 		t, ok := parseAny(driver, strings.ReplaceAll(url, variable, value), filled)
 		if !ok && strings.Contains(url, variable) {
 			return errors.New("is in a DSN whose host cannot be told from the rest")
+		} else if !ok {
+			t = target{}
+			for _, key := range slices.Sorted(maps.Keys(filled)) {
+				t.params = append(t.params, jdbc.Param{Key: key, Value: filled[key]})
+			}
 		}
-		fixed[i] = t.fixedParts()
+		fixed[i] = t.fixedParts(Family(driver) != "")
 	}
 	if !slices.Equal(fixed[0], fixed[1]) {
 		return errors.New("would choose the host, port, socket or TLS mode, or name an option")
@@ -85,7 +99,7 @@ func parseAny(driver, url string, options map[string]string) (t target, ok bool)
 	return t, err == nil && t.add(options) == nil
 }
 
-func (t *target) fixedParts() []string {
+func (t *target) fixedParts(known bool) []string {
 	parts := []string{t.network}
 	for _, h := range t.hosts {
 		parts = append(parts, h.name, h.port)
@@ -93,9 +107,12 @@ func (t *target) fixedParts() []string {
 	for _, p := range t.params {
 		parts = append(parts, p.Key)
 		switch key := strings.ToLower(p.Key); {
-		case key == "options" || key == "_pragma":
-			name, _, _ := strings.Cut(p.Value, "(")
-			parts = append(parts, serverSwitch.FindAllString(name, -1)...)
+		case !known && !tenantKey.MatchString(key):
+			parts = append(parts, p.Value)
+		case key == "options":
+			parts = append(parts, serverSwitch.FindAllString(p.Value, -1)...)
+		case key == "_pragma":
+			parts = append(parts, pragmaName.FindString(p.Value))
 		case routingKey.MatchString(key) || isTLSKey(key) && key != "sslcert" && key != "sslkey":
 			parts = append(parts, p.Value)
 		}

@@ -2,9 +2,11 @@ package dsn
 
 import (
 	"cmp"
+	"errors"
 	neturl "net/url"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -14,11 +16,11 @@ const Masked = "xxxxx"
 var (
 	secretKey = regexp.MustCompile(`(?i)passw|passphrase|secret|token|credential|(?:pwd|pass)\d?$|(?:api|private|access|account)[_.-]?key|^(?:_pragma)?_?key$`)
 
-	urlStart = regexp.MustCompile(`^\s*(?:(?i:jdbc):[\w:]*|[A-Za-z][\w+.-]*:)//`)
+	urlStart = regexp.MustCompile(`^\s*(?:(?i:jdbc):(?:\w+:)+|[A-Za-z][\w+.-]*:)//`)
 	// An authority, path and query in which no later @ can be the end of a login.
 	soundURL    = regexp.MustCompile(`^((?:[^/?#]*@)?(?:(?:[\w.%-]*|\[[\w:.%]+\])(?::\d+)?,?)*)(?:/[^?@]*)?(?:\?[\w.-]+=[^@]*(?:@[\w.-]*(?:&[\w.-]+=[^@]*)?)*)?$`)
 	nativeQuery = regexp.MustCompile(`\)/[^/?@]*\?[^/]*$`)
-	noLogin     = regexp.MustCompile(`(?i)^(?:\s*[\w .]+=|(?:jdbc:)?sqlite3?:|file:|:memory:|[a-z]:[/\\]|[./])`)
+	noLogin     = regexp.MustCompile(`(?i)^(?:\s*[\w .]+=|(?:jdbc:)?sqlite3?:|file:|:memory:|[a-z]:[/\\][^@]*$|[./])`)
 	nativeLogin = regexp.MustCompile(`@(?:tcp|unix)\w*\(`)
 	hostAndPort = regexp.MustCompile(`^[\w.-]*(?::\d+|\(.*\))(?:[/?;,]|$)`)
 
@@ -51,7 +53,9 @@ func secretSpans(url string) []span {
 
 func loginSpan(url string) span {
 	start, end := len(urlStart.FindString(url)), len(url)
-	if start > 0 {
+	if start > 0 && isNative(url) {
+		start = 0
+	} else if start > 0 {
 		if m := soundURL.FindStringSubmatch(url[start:]); m != nil {
 			if end = start + len(m[1]); !strings.Contains(m[1], "@") {
 				return span{}
@@ -122,13 +126,20 @@ func Mask(url string) string {
 	return b.String() + url[done:]
 }
 
-// Secrets returns the secrets in a URL and its options, as written and as
-// decoded, longest first, which is the order to replace them in.
+// Secrets returns the secrets in a URL and its options: as written, decoded and
+// quoted, and in the pieces that a URL parser's error would show. The longest
+// come first, which is the order to replace them in.
 func Secrets(url string, options map[string]string) []string {
 	var secrets []string
 	for _, s := range secretSpans(url) {
 		raw := url[s.from:s.to]
-		inPath, _ := neturl.PathUnescape(raw)
+		inPath, err := neturl.PathUnescape(raw)
+		if bad := neturl.EscapeError(""); errors.As(err, &bad) {
+			secrets = append(secrets, string(bad))
+		}
+		if strings.ContainsAny(raw, "/?#") && urlStart.MatchString(url) {
+			secrets = append(secrets, strings.FieldsFunc(raw, func(r rune) bool { return strings.ContainsRune("/?#:@", r) })...)
+		}
 		inQuery, _ := neturl.QueryUnescape(raw)
 		bare := strings.TrimSpace(raw)
 		if len(bare) > 1 && quoted.FindString(bare) == bare {
@@ -140,6 +151,10 @@ func Secrets(url string, options map[string]string) []string {
 		if IsSecret(key, value) {
 			secrets = append(secrets, value, neturl.QueryEscape(value))
 		}
+	}
+	for _, s := range secrets {
+		q := strconv.Quote(s)
+		secrets = append(secrets, q[1:len(q)-1])
 	}
 	secrets = slices.DeleteFunc(secrets, func(s string) bool { return s == "" })
 	slices.SortFunc(secrets, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(a, b)) })

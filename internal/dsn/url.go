@@ -12,6 +12,8 @@ import (
 	"github.com/goproxool/proxool/internal/jdbc"
 )
 
+const maxHosts = 64
+
 const encodeHint = "percent-encode any of / ? # % in the password, or give the password apart from the URL"
 
 var (
@@ -40,6 +42,9 @@ func parseURL(rest string, isJDBC bool) (target, error) {
 			return t, errEscape
 		}
 		authority = authority[at+1:]
+	}
+	if strings.Count(authority, ",") >= maxHosts {
+		return t, fmt.Errorf("a URL lists at most %d hosts", maxHosts)
 	}
 	if authority != "" {
 		for text := range strings.SplitSeq(authority, ",") {
@@ -82,10 +87,7 @@ func (h host) address(name, port string) string {
 	return net.JoinHostPort(name, port)
 }
 
-// maxParams keeps the work on a hostile DSN small.
-const maxParams = 256
-
-var errManyParams = fmt.Errorf("a DSN has at most %d parameters", maxParams)
+var errManyParams = fmt.Errorf("a DSN has at most %d parameters", jdbc.MaxParams)
 
 func parseQuery(query string) ([]jdbc.Param, error) {
 	var params []jdbc.Param
@@ -103,7 +105,7 @@ func parseQuery(query string) ([]jdbc.Param, error) {
 		if err != nil || keyErr != nil {
 			return nil, errEscape
 		}
-		if params = append(params, jdbc.Param{Key: strings.TrimSpace(key), Value: value}); len(params) > maxParams {
+		if params = append(params, jdbc.Param{Key: strings.TrimSpace(key), Value: value}); len(params) > jdbc.MaxParams {
 			return nil, errManyParams
 		}
 	}
@@ -152,6 +154,11 @@ func otherNative(driver, url, user, password string, options map[string]string) 
 			return "", errors.New("the URL's parameters are malformed: " + encodeHint)
 		}
 		for key, value := range options {
+			for old := range query {
+				if isTLSKey(key) && strings.EqualFold(old, key) && query.Get(old) != value {
+					return "", errDisagree(key)
+				}
+			}
 			query.Set(key, value)
 		}
 		u.RawQuery = query.Encode()

@@ -9,6 +9,9 @@ import (
 	"strings"
 )
 
+// MaxParams is the most parameters that a DSN may have, which keeps the work on one small.
+const MaxParams = 256
+
 // Param is one driver parameter.
 type Param struct{ Key, Value string }
 
@@ -54,24 +57,15 @@ func (t *Translation) lose(key, why string) {
 
 // other settles a parameter that has no rule of its own. Java's names are
 // camelCase, so one with an underscore is meant for the Go driver or the server.
-func (t *Translation) other(p Param, javaOnly []string) error {
-	name := strings.ToLower(p.Key)
-	switch {
+func (t *Translation) other(p Param, javaOnly []string) {
+	switch name := strings.ToLower(p.Key); {
 	case slices.Contains(javaOnly, name):
 		t.Dropped = append(t.Dropped, p.Key)
 	case strings.Contains(name, "_"):
 		t.set(p.Key, p.Value)
-	case guardsTransport(name):
-		return fmt.Errorf("parameter %s has no equivalent in the Go driver, and leaving it out could weaken TLS", p.Key)
 	default:
 		t.lose(p.Key, "has no equivalent in the Go driver")
 	}
-	return nil
-}
-
-func guardsTransport(name string) bool {
-	return slices.ContainsFunc([]string{"ssl", "tls", "cert", "keystore", "truststore", "cipher", "channelbinding", "gssenc"},
-		func(part string) bool { return strings.Contains(name, part) })
 }
 
 func boolean(p Param) (bool, error) {
@@ -86,7 +80,7 @@ func boolean(p Param) (bool, error) {
 
 // timeout carries over a number of the given unit, where zero is no timeout.
 func (t *Translation) timeout(p Param, key, unit string) {
-	n, err := strconv.ParseUint(p.Value, 10, 63)
+	n, err := strconv.ParseUint(p.Value, 10, 31)
 	if err != nil {
 		t.lose(p.Key, "is not a whole number")
 	} else if n > 0 {

@@ -1,13 +1,13 @@
 package jdbc
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
+
+	"github.com/goproxool/proxool/internal/settings"
 )
 
 var (
@@ -29,13 +29,6 @@ var (
 	// Switches that differ only in name.
 	renamedMySQL = map[string]string{"allowmultiqueries": "multiStatements", "usecompression": "compress"}
 
-	mysqlTLSModes = map[string]string{
-		"disabled": "false", "disable": "false", "preferred": "preferred", "prefer": "preferred",
-		"required": "skip-verify", "require": "skip-verify", "trust": "skip-verify",
-		"verifyca": "true", "verifyidentity": "true", "verifyfull": "true",
-	}
-
-	unpunctuated = strings.NewReplacer("-", "", "_", "")
 	// An unescaped "+" has become a space by now.
 	zoneOffset = regexp.MustCompile(`^(?:GMT|UTC)?([-+ ])(\d\d?)(?::?(\d\d))?$`)
 )
@@ -78,70 +71,13 @@ func MySQL(params []Param) (Translation, error) {
 		case name == "localsocket":
 			t.set("socket", p.Value)
 		default:
-			if err := t.other(p, javaOnlyMySQL); err != nil {
-				return t, fmt.Errorf("%w: register a tls.Config with mysql.RegisterTLSConfig, and give tls=NAME instead", err)
-			}
+			t.other(p, javaOnlyMySQL)
 		}
 	}
 	t.setDefault("tls", "preferred") // Connector/J's default; the Go driver's is no TLS
 	t.setDefault("parseTime", "true")
 	return t, nil
 }
-
-// MySQLTLS replaces other clients' TLS switches by the Go driver's tls, and
-// keeps the rest. The driver would log in without TLS and then send them as variables.
-func MySQLTLS(params []Param) (Translation, error) {
-	var t Translation
-	var mode string
-	said := map[string]bool{}
-	for _, p := range params {
-		switch name := unpunctuated.Replace(strings.ToLower(p.Key)); name {
-		case "sslmode":
-			if mode = mysqlTLSModes[unpunctuated.Replace(strings.ToLower(p.Value))]; mode == "" {
-				return t, fmt.Errorf("parameter %s must be DISABLED, PREFERRED, REQUIRED, VERIFY_CA or VERIFY_IDENTITY", p.Key)
-			}
-		case "usessl", "ssl", "requiressl", "verifyservercertificate", "trustservercertificate":
-			on, err := boolean(p)
-			if err != nil {
-				return t, err
-			}
-			switch name {
-			case "ssl":
-				name = "usessl"
-			case "trustservercertificate":
-				name, on = "verifyservercertificate", !on
-			}
-			said[name] = on
-		default:
-			t.Params = append(t.Params, p)
-		}
-	}
-	use, useSaid := said["usessl"]
-	verify, verifySaid := said["verifyservercertificate"]
-	switch {
-	case mode != "":
-	case useSaid && !use && !said["requiressl"]:
-		mode = "false"
-	case verify:
-		mode = "true"
-	case (use || said["requiressl"]) && verifySaid:
-		mode = "skip-verify"
-	case use || said["requiressl"]:
-		// Connector/J 5 and MariaDB's driver verify here; Connector/J 8 does not.
-		mode = "true"
-		t.Notes = append(t.Notes, "TLS is asked for, so tls=true verifies the server's certificate; tls=skip-verify accepts any")
-	}
-	own, _ := Get(t.Params, "tls")
-	if rank := slices.Index(tlsStrength, strings.ToLower(own)); rank >= 0 && rank < slices.Index(tlsStrength, mode) {
-		return t, errors.New("parameter tls is weaker than the Java TLS parameters beside it: keep one or the other")
-	}
-	if mode != "" {
-		t.setDefault("tls", mode)
-	}
-	return t, nil
-}
-
-var tlsStrength = []string{"0", "false", "preferred", "skip-verify", "true"}
 
 func (t *Translation) zone(p Param) {
 	name := p.Value
@@ -154,7 +90,7 @@ func (t *Translation) zone(p Param) {
 		}
 		name = fmt.Sprintf("Etc/GMT%+d", hours)
 	}
-	if _, err := time.LoadLocation(name); err != nil {
+	if _, err := settings.Zone(name); err != nil || name == "" {
 		t.lose(p.Key, "must be an IANA time zone, such as Asia/Kolkata, or an offset in whole hours")
 		return
 	}
@@ -168,6 +104,10 @@ func (t *Translation) variables(p Param) {
 		m := sessionVariable.FindStringSubmatch(rest)
 		if m == nil {
 			t.lose(p.Key, "is not a list of name=value")
+			return
+		}
+		if slices.Contains(goMySQL, m[1]) || len(t.Params) >= MaxParams {
+			t.lose(p.Key, "is too long, or names one of the Go driver's parameters")
 			return
 		}
 		t.set(m[1], m[2])

@@ -24,22 +24,21 @@ var (
 
 // Postgres translates the parameters of pgJDBC.
 func Postgres(params []Param) (Translation, error) {
-	var t Translation
-	var ssl, unverified bool
+	meant := "verify-full" // by pgJDBC's ssl=true
+	if factory, _ := Get(params, "sslfactory"); strings.HasSuffix(factory, ".NonValidatingFactory") {
+		meant = "require"
+	}
+	t, err := postgresMode(params, meant)
+	if err != nil {
+		return t, err
+	}
+	params, t.Params = t.Params, nil
 	for _, p := range params {
-		var err error
 		var on bool
 		switch name := strings.ToLower(p.Key); {
-		case name == "sslmode":
-			t.set(name, strings.ToLower(p.Value))
 		case slices.Contains(goPostgres, name):
 			t.set(name, p.Value)
-		case name == "ssl" || name == "usessl":
-			on, err = boolean(p)
-			ssl = ssl || on
-		case name == "sslfactory" && strings.HasSuffix(p.Value, ".NonValidatingFactory"):
-			unverified = true
-		case name == "sslfactory" && strings.HasSuffix(p.Value, ".LibPQFactory"):
+		case name == "sslfactory" && (meant == "require" || strings.HasSuffix(p.Value, ".LibPQFactory")):
 			t.Dropped = append(t.Dropped, p.Key)
 		case name == "currentschema":
 			t.set("search_path", p.Value)
@@ -59,20 +58,15 @@ func Postgres(params []Param) (Translation, error) {
 			if on, err = boolean(p); on {
 				t.set("default_transaction_read_only", "on")
 			}
+		case guardsTransport(name) && !strings.Contains(name, "_"):
+			err = errGuardsTransport(p.Key)
 		default:
-			err = t.other(p, javaOnlyPostgres)
+			t.other(p, javaOnlyPostgres)
 		}
 		if err != nil {
 			return t, err
 		}
 	}
-	switch { // pgJDBC's own defaults
-	case ssl && unverified:
-		t.setDefault("sslmode", "require")
-	case ssl:
-		t.setDefault("sslmode", "verify-full")
-	default:
-		t.setDefault("sslmode", "prefer")
-	}
+	t.setDefault("sslmode", "prefer") // pgJDBC's default
 	return t, nil
 }

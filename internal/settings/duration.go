@@ -15,7 +15,7 @@ var ErrNoUnit = errors.New("needs a unit, such as 30s or 500ms")
 var (
 	errDuration = errors.New("is not a duration, such as 30s, 500ms or 1h30m")
 
-	bareNumber = regexp.MustCompile(`^[-+]?\d+$`)
+	bareNumber = regexp.MustCompile(`^[-+]?\d+(?:\.0)?$`)
 	days       = regexp.MustCompile(`^(\d{1,5})d(.*)$`)
 	spacedUnit = regexp.MustCompile(`(\d) ?([a-zµ]+) ?`)
 	longUnits  = map[string]string{
@@ -31,7 +31,7 @@ func ParseDuration(text string, unit time.Duration) (time.Duration, error) {
 		return d, nil
 	}
 	if bareNumber.MatchString(text) {
-		n, err := strconv.ParseInt(text, 10, 64)
+		n, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 64)
 		switch {
 		case err == nil && n <= 0:
 			return time.Duration(max(n, -1)), nil
@@ -41,6 +41,9 @@ func ParseDuration(text string, unit time.Duration) (time.Duration, error) {
 			return 0, errors.New("is too long")
 		}
 		return time.Duration(n) * unit, nil
+	}
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		return 0, ErrNoUnit
 	}
 	text = spacedUnit.ReplaceAllStringFunc(strings.ToLower(text), func(part string) string {
 		name := strings.TrimSpace(part[1:])

@@ -25,7 +25,7 @@ func ParseCount(text string, kind Kind) (int, error) {
 	if kind == Limit && slices.Contains([]string{"-1", "unlimited", "never", "off"}, word) || kind == Quota && word == "none" {
 		return 0, nil
 	}
-	n, err := strconv.ParseInt(text, 10, 32)
+	n, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 32) // as a program that knows only floats writes it
 	switch {
 	case errors.Is(err, strconv.ErrRange):
 		return 0, errors.New("is out of range")
