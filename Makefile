@@ -4,14 +4,15 @@ E2E := internal/e2e
 PKG ?= ./...
 TESTFLAGS ?= -race
 BENCH ?= .
-BENCHFLAGS ?= -count 6
+BENCHTIME ?= 500ms
+ROUNDS ?= 6
 
 # One version for both ways of installing it, so that every machine finds the same faults.
 LINT_VERSION := 2.12.2
 LINT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/proxool/golangci-lint-$(LINT_VERSION)
 GOLANGCI_LINT ?= $(LINT_HOME)/bin/golangci-lint
 
-.PHONY: test unit e2e servers lint bench
+.PHONY: test unit e2e servers lint bench report cross
 .NOTPARALLEL:
 
 test: unit e2e
@@ -26,8 +27,18 @@ e2e: servers
 servers:
 	@.ci/install-servers
 
+# Rounds, not -count, so that a change in the machine's speed falls on every pool alike.
 bench: servers
-	@go -C $(E2E) test -p 1 -run '^$$' -bench '$(BENCH)' -benchmem -timeout 0 $(BENCHFLAGS) ./bench/...
+	@for round in $$(seq $(ROUNDS)); do \
+		go -C $(E2E) test -p 1 -run '^$$' -bench '$(BENCH)' -benchtime $(BENCHTIME) -benchmem -timeout 0 ./bench/... || exit; \
+	done
+
+# make bench > bench.txt && make report < bench.txt
+report:
+	@go -C $(E2E) run ./bench/report -chart $(CURDIR)/docs/img/performance.svg
+
+cross:
+	for os in linux windows darwin; do CGO_ENABLED=0 GOOS=$$os go build ./... || exit; done
 
 lint: $(GOLANGCI_LINT)
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "run gofmt -w on:" $$files; exit 1; }

@@ -131,7 +131,7 @@ func (e *unknownAliasError) Unwrap() error { return ErrUnknownAlias }
 func (e *unknownAliasError) Error() string {
 	const most, longest = 8, 64
 	// What follows a colon may be the rest of a URL, password and all.
-	asked, _, _ := strings.Cut(e.alias, ":")
+	asked, _, _ := strings.Cut(dsn.Mask(e.alias[:min(len(e.alias), 1024)]), ":")
 	asked = fmt.Sprintf("%.*s", longest, asked)
 	type candidate struct {
 		alias    string
