@@ -50,7 +50,7 @@ func TestBorrowsAreCountedByOutcome(t *testing.T) {
 
 		s := r.Look("p")
 		rig.Equal(t, "served, refused, timeouts", []uint64{s.Totals.Served, s.Totals.Refused, s.Totals.Timeouts}, []int{3, 1, 3})
-		rig.Equal(t, "waits, two of them for a dial", s.Totals.Waits, 5)
+		rig.Equal(t, "waits at the limit", s.Totals.Waits, 3)
 		rig.Equal(t, "wait time", s.Totals.WaitTime, 3*time.Second)
 		rig.Equal(t, "peaks", s.Peaks, manager.Peaks{Active: 2, Open: 2, Waiters: 3})
 	})
