@@ -131,7 +131,7 @@ func (p *Pool) derivedSweep() time.Duration {
 func (p Pool) Equal(q Pool) bool {
 	for _, s := range settings.All {
 		a, b := p.field(s), q.field(s)
-		if !(isEmpty(a) && isEmpty(b)) && !reflect.DeepEqual(a.Interface(), b.Interface()) {
+		if (!isEmpty(a) || !isEmpty(b)) && !reflect.DeepEqual(a.Interface(), b.Interface()) {
 			return false
 		}
 	}

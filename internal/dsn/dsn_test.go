@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 	"github.com/lib/pq"
@@ -208,6 +209,23 @@ func TestDriversReadThePasswordAsGiven(t *testing.T) {
 				t.Fatalf("%s with %q: the driver reads %q, %v", c.url, password, got, err)
 			}
 		}
+	}
+}
+
+func TestDriversTakeTranslatedParameters(t *testing.T) {
+	for _, serverType := range strings.Fields("any primary secondary preferSecondary") {
+		name := native("jdbc:postgresql://a,b/db?loadBalanceHosts=true&loginTimeout=3&readOnly=true&targetServerType="+serverType, nil)
+		if cfg, err := pq.NewConfig(name); err != nil || len(cfg.Multi) != 1 || cfg.ConnectTimeout != 3*time.Second {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+	name := native("jdbc:mysql://h/db?serverTimezone=GMT-3&useCompression=true&socketTimeout=9&connectionCollation=utf8mb4_bin", nil)
+	cfg, err := mysql.ParseDSN(name)
+	if err != nil {
+		t.Fatalf("%s: %v", name, err)
+	}
+	if _, offset := time.Now().In(cfg.Loc).Zone(); offset != -3*3600 || len(cfg.Params) > 0 {
+		t.Errorf("%s: offset %d, and %v would go to the server", name, offset, cfg.Params)
 	}
 }
 

@@ -20,7 +20,7 @@ func parseSQLite(url string) (t target, err error) {
 	}
 	var query string
 	if t.database, query, _ = strings.Cut(url, "?"); t.database == "" {
-		return t, errors.New("the URL names no file: write sqlite:PATH or sqlite::memory:")
+		return t, errors.New("the URL names no file: write sqlite::memory: or sqlite:PATH")
 	}
 	t.params, err = parseQuery(query)
 	return t, err

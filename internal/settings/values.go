@@ -41,7 +41,10 @@ func ParseCount(text string, kind Kind) (int, error) {
 
 // IsolationName turns SQL's and JDBC's names for a level, and JDBC's numbers, into ours.
 func IsolationName(text string) string {
-	switch strings.TrimPrefix(Fold(strings.ReplaceAll(text, " ", "")), "transaction") {
+	if _, err := strconv.Atoi(text); err != nil { // -1 is Java's "not set", and must keep its sign
+		text = strings.TrimPrefix(Fold(strings.ReplaceAll(text, " ", "")), "transaction")
+	}
+	switch text {
 	case "readuncommitted", "1":
 		return "read-uncommitted"
 	case "readcommitted", "2":
