@@ -53,9 +53,11 @@ func (l *Link) Guard(ctx context.Context, text *sqltext.Text) (*Guarded, error) 
 	return g, nil
 }
 
-// Ready reports whether the statement can be run now. It cannot while lib/pq
+// Takes reports whether the statement can be run now with args. It cannot while lib/pq
 // holds part of a notification, since the wire could not tell where that ends.
-func (g *Guarded) Ready() bool { return g.wire != nil && g.wire.theirs.Buffered() == 0 }
+func (g *Guarded) Takes(args []driver.NamedValue) bool {
+	return g.wire != nil && g.wire.theirs.Buffered() == 0 && len(args) == g.NumInput()
+}
 
 // Refused reports whether the latest call failed before it ran, in a way that a fresh statement might not.
 func (g *Guarded) Refused(err error) bool { return g.wire.refused && AboutTheStatement(err) }

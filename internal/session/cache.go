@@ -35,7 +35,7 @@ type kept struct {
 // cacheKey keeps what the program prepared apart from what the cache chose to,
 // since the program's are used on its own terms.
 type cacheKey struct {
-	hash     uint64
+	hash     uint64 // of the text, and of the arguments' kinds where those matter
 	explicit bool
 }
 
@@ -87,12 +87,17 @@ func (ca *cache) whyOff(s *Session) string {
 		return "pooler is transaction"
 	case !s.mayName():
 		return "there is no evidence of a direct connection; set pooler to none if no transaction pooler is in the way"
-	case s.link.Fragile && !s.link.CanGuard():
-		return "this version of lib/pq is not known"
+	case !ca.canCheck(s):
+		return "a stale statement could not be told: the connection is compressed, or this version of the driver is not known"
 	case ca.size(s) == 0:
 		return "the server's max_prepared_stmt_count leaves no room"
 	}
 	return ""
+}
+
+// canCheck reports whether what makes this server's kept statements safe works on this connection.
+func (*cache) canCheck(s *Session) bool {
+	return (!s.link.Fragile || s.link.CanGuard()) && (!s.link.Infers || s.link.CanSeeParameters())
 }
 
 func (ca *cache) size(s *Session) int {
@@ -112,17 +117,26 @@ func (ca *cache) find(ctx context.Context, s *Session, c *call, st *Statement) (
 	if !ca.applies(s, st) {
 		return nil, nil
 	}
+	key := cacheKey{st.Text.Hash, explicit}
+	if s.link.Infers && !explicit {
+		kinds, ok := dialect.ArgumentKinds(st.Args)
+		if !ok {
+			s.misses.Add(1)
+			return nil, nil
+		}
+		key.hash ^= kinds
+	}
 	ca.trim(s)
 	now, current := s.factory.clock.Coarse(), ca.version(s, explicit)
 	hot := explicit
-	if k := ca.get(st.Text, explicit); k != nil {
+	if k := ca.get(key, st.Text); k != nil {
 		switch expired := !explicit && s.link.KeepFor > 0 && now-k.at >= s.link.KeepFor; {
 		case k.busy:
 			return nil, nil
 		case expired || k.version != current || explicit && k.at < st.Prepared.At:
 			hot = hot || k.uses >= s.link.HotAfter
 			ca.drop(s, k)
-		case k.guarded != nil && !k.guarded.Ready():
+		case k.guarded != nil && !k.guarded.Takes(st.Args):
 			s.misses.Add(1)
 			return nil, nil
 		default:
@@ -132,32 +146,37 @@ func (ca *cache) find(ctx context.Context, s *Session, c *call, st *Statement) (
 		}
 	}
 	s.misses.Add(1)
-	if !hot && !ca.warm(s, st.Text, now, current) || !ca.makeRoom(s, now, explicit) {
+	if !hot && !ca.warm(s, key.hash, now, current) || !ca.makeRoom(s, now, explicit) {
 		return nil, nil
 	}
 
-	fresh := kept{at: s.factory.clock.Now(), usedAt: now, version: current}
-	if !explicit && s.link.Fragile {
-		return ca.addGuarded(s, c, st.Text, fresh)
-	}
+	fresh := kept{key: key, at: s.factory.clock.Now(), usedAt: now, version: current}
 	var err error
-	if fresh.stmt, err = s.prepare(ctx, c, st.Text); err != nil {
+	prepare := func() { fresh.stmt, err = s.prepare(ctx, c, st.Text) }
+	switch {
+	case explicit || !s.link.Fragile && !s.link.Infers:
+		prepare()
+	case !ca.canCheck(s):
+		return nil, nil
+	case s.link.Fragile:
+		return ca.addGuarded(s, c, st, fresh)
+	case !s.link.Unconverted(st.Args, prepare) && err == nil:
+		return &kept{stmt: fresh.stmt, dropped: true}, nil // good for this call alone
+	}
+	if err != nil {
 		return nil, err
 	}
-	return ca.add(s, st.Text, fresh, explicit), nil
+	return ca.add(s, st.Text, fresh), nil
 }
 
 // addGuarded keeps a fragile statement, or else a note that it is not worth trying for a while.
-func (ca *cache) addGuarded(s *Session, c *call, text *sqltext.Text, fresh kept) (_ *kept, err error) {
-	if !s.link.CanGuard() {
-		return nil, nil
-	}
-	fresh.guarded, err = s.link.Guard(c.ctx, text)
+func (ca *cache) addGuarded(s *Session, c *call, st *Statement, fresh kept) (_ *kept, err error) {
+	fresh.guarded, err = s.link.Guard(c.ctx, st.Text)
 	if err != nil && (s.inTransaction() || !dialect.AboutTheStatement(err)) {
 		return nil, err
 	}
 	fresh.stmt = fresh.guarded
-	if k := ca.add(s, text, fresh, false); k.guarded.Ready() {
+	if k := ca.add(s, st.Text, fresh); k.guarded.Takes(st.Args) {
 		return k, nil
 	}
 	return nil, nil
@@ -196,22 +215,22 @@ func (ca *cache) makeRoom(s *Session, now time.Duration, explicit bool) bool {
 
 // keepPrepared keeps a statement that the program has just prepared.
 func (ca *cache) keepPrepared(s *Session, text *sqltext.Text, stmt driver.Stmt, at time.Duration) {
-	if old := ca.get(text, true); old != nil {
+	key := cacheKey{text.Hash, true}
+	if old := ca.get(key, text); old != nil {
 		ca.drop(s, old)
 	}
 	if !s.mayName() || !ca.makeRoom(s, at, true) {
 		ca.drop(s, &kept{stmt: stmt})
 		return
 	}
-	ca.add(s, text, kept{stmt: stmt, at: at, usedAt: at, version: ca.version(s, true)}, true)
+	ca.add(s, text, kept{stmt: stmt, key: key, at: at, usedAt: at, version: ca.version(s, true)})
 }
 
-func (ca *cache) add(s *Session, text *sqltext.Text, k kept, explicit bool) *kept {
+func (ca *cache) add(s *Session, text *sqltext.Text, k kept) *kept {
 	if ca.lru == nil {
 		ca.lru, _ = simplelru.NewLRU[cacheKey, *entry](math.MaxInt, nil) // we evict, since that takes I/O
 		crowd.join(s)
 	}
-	k.key = cacheKey{text.Hash, explicit}
 	if twin, ok := ca.lru.Peek(k.key); ok { // another text with the same hash
 		if twin.dropped = true; !twin.busy {
 			ca.doomed = append(ca.doomed, twin.stmt)
@@ -222,9 +241,9 @@ func (ca *cache) add(s *Session, text *sqltext.Text, k kept, explicit bool) *kep
 	return &e.kept
 }
 
-func (ca *cache) get(text *sqltext.Text, explicit bool) *kept {
+func (ca *cache) get(key cacheKey, text *sqltext.Text) *kept {
 	if ca.lru != nil {
-		if e, ok := ca.lru.Get(cacheKey{text.Hash, explicit}); ok && e.sql == text.SQL {
+		if e, ok := ca.lru.Get(key); ok && e.sql == text.SQL {
 			return &e.kept
 		}
 	}
@@ -283,11 +302,11 @@ type heatMap [256][2]struct {
 }
 
 // warm counts a use, and reports whether the statement is now hot.
-func (ca *cache) warm(s *Session, text *sqltext.Text, now time.Duration, v version) bool {
+func (ca *cache) warm(s *Session, hash uint64, now time.Duration, v version) bool {
 	if ca.heat == nil {
 		ca.heat = new(heatMap)
 	}
-	set, tag := &ca.heat[uint8(text.Hash)], uint32(text.Hash>>32)
+	set, tag := &ca.heat[uint8(hash)], uint32(hash>>32)
 	era := uint16(now/heatWindow) + uint16(v.schema+v.session)
 	for i := range set {
 		if set[i].era != era {

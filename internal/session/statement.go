@@ -128,7 +128,7 @@ func (s *Session) dropIfStale(k *kept, err error) (refused bool) {
 			s.factory.schema.Add(1) // spares the pool's other statements the same failure
 		}
 	}
-	if doubted {
+	if doubted && !k.dropped {
 		s.cache.drop(s, k)
 	}
 	return refused
@@ -154,20 +154,23 @@ func (s *Session) runAfresh(ctx context.Context, c *call, st *Statement, args []
 	if err != nil {
 		return err
 	}
-	once := &kept{stmt: stmt, dropped: true}
-	if err = s.send(c, once, args, query, out); !once.busy {
-		_ = stmt.Close()
-	}
-	return err
+	return s.send(c, &kept{stmt: stmt, dropped: true}, args, query, out)
 }
 
-func (s *Session) send(c *call, k *kept, args []driver.NamedValue, query bool, out *outcome) error {
-	if err := checkCount(k.stmt.NumInput(), args); err != nil && !s.link.Fragile {
-		return err
+// send runs a statement, and closes it if it is not to be kept and has no rows open.
+func (s *Session) send(c *call, k *kept, args []driver.NamedValue, query bool, out *outcome) (err error) {
+	if !s.link.Fragile { // lib/pq counts them itself
+		err = checkCount(k.stmt.NumInput(), args)
 	}
-	c.harmless = false
-	s.aboutToSend(c)
-	return runPrepared(c.ctx, k, args, query, out)
+	if err == nil {
+		c.harmless = false
+		s.aboutToSend(c)
+		err = runPrepared(c.ctx, k, args, query, out)
+	}
+	if k.dropped && !k.busy {
+		_ = k.stmt.Close()
+	}
+	return err
 }
 
 func runPrepared(ctx context.Context, k *kept, args []driver.NamedValue, query bool, out *outcome) (err error) {
@@ -199,7 +202,7 @@ func (s *Session) prepare(ctx context.Context, c *call, text *sqltext.Text) (dri
 func (s *Session) Prepare(ctx context.Context, text *sqltext.Text) (Prepared, error) {
 	prepared := Prepared{At: s.factory.clock.Now(), Inputs: -1}
 	isCopy := s.link.Fragile && text.Has(sqltext.Copy)
-	if s.link.Fragile && !isCopy && !s.mayName() {
+	if s.link.Syntax == sqltext.Postgres && !isCopy && !s.mayName() {
 		return prepared, nil
 	}
 	c := call{harmless: !isCopy}
@@ -217,7 +220,6 @@ func (s *Session) Prepare(ctx context.Context, text *sqltext.Text) (Prepared, er
 		case isCopy:
 			s.copying, s.copied = stmt, false // lib/pq has begun it
 		case s.link.OwnCache:
-			prepared.Inputs = -1 // pgx takes options among its arguments
 			err = stmt.Close()
 		default:
 			s.cache.keepPrepared(s, text, stmt, prepared.At)
@@ -247,7 +249,7 @@ func (s *Session) Unprepare(text *sqltext.Text, prepared Prepared) error {
 		s.copying = nil
 		return s.end(&c, stmt.Close())
 	}
-	if k := s.cache.get(text, true); k != nil && k.at == prepared.At && s.cancelling == nil {
+	if k := s.cache.get(cacheKey{text.Hash, true}, text); k != nil && k.at == prepared.At && s.cancelling == nil {
 		_ = s.within(ctx, s.settings().ValidationTimeout, func(context.Context) error {
 			s.cache.drop(s, k)
 			return nil
