@@ -4,8 +4,12 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
+	"fmt"
 	"io"
 	"sync"
+
+	"github.com/go-sql-driver/mysql"
 
 	"github.com/goproxool/proxool/internal/dsn"
 	"github.com/goproxool/proxool/internal/socket"
@@ -42,6 +46,9 @@ func (s *Source) Connect(ctx context.Context, name string) (*Link, error) {
 	if err != nil {
 		if sock != nil {
 			sock.Finish(0)
+			if ctx.Err() == nil && isHangUp(err) {
+				err = fmt.Errorf("proxool: %v hung up during the handshake: %w", sock.RemoteAddr(), err)
+			}
 		}
 		return nil, err
 	}
@@ -50,6 +57,11 @@ func (s *Source) Connect(ctx context.Context, name string) (*Link, error) {
 		tune(l)
 	}
 	return l, nil
+}
+
+// isHangUp knows the drivers' words for an early end of the stream, none of which says what happened.
+func isHangUp(err error) bool {
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, driver.ErrBadConn) || errors.Is(err, mysql.ErrInvalidConn)
 }
 
 // connector also returns a function that notes on a link what its DSN implies, or nil.

@@ -32,6 +32,8 @@ type Link struct {
 	ReadOnly bool
 	// ManualCommit is true where any statement opens a transaction.
 	ManualCommit bool
+	// Infers is true of a MySQL server that gives parameters types of their own; see [ArgumentKinds].
+	Infers bool
 	// Shared is true unless there is evidence that the server session is this connection's alone.
 	Shared bool
 	// MaxStatements is this connection's fair part of a server-wide limit; negative if there is none.
@@ -39,6 +41,8 @@ type Link struct {
 	// Cancel stops the statement that is running and keeps the connection. It is
 	// nil where that must be left to the driver's handling of contexts.
 	Cancel func(context.Context, Sibling) error
+	// Kill ends the session on the server, with its statement and its locks. It may be nil where Cancel is not.
+	Kill func(context.Context, Sibling) error
 }
 
 // Sibling runs f on another connection to the same URL. While f returns
@@ -64,6 +68,8 @@ type Traits struct {
 	Fragile bool
 	// CancelUnclear is true if a cancelled statement may report success, and leaves its transaction going.
 	CancelUnclear bool
+	// ReadsContext is true if the driver passes a context's values to its tracers, and answers its end with its error.
+	ReadsContext bool
 	// HonestBadConn is true if the driver returns ErrBadConn only for what it has not sent.
 	HonestBadConn bool
 	// KeepsState is true if sessions are only ever rolled back.
@@ -81,6 +87,7 @@ const (
 	Stale                   // a kept statement was refused before it ran
 	Misfit                  // a value did not suit its type, which a kept statement may have frozen
 	TooManyStatements       // the server will prepare no more
+	Cancelled               // the statement was stopped on the server
 )
 
 // Dialect is one kind of database, as one driver reaches it.

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -23,7 +24,7 @@ type mysqlDialect struct {
 }
 
 func linkMySQL(l *Link) {
-	l.Dialect = &mysqlDialect{}
+	l.Dialect, l.Infers = &mysqlDialect{}, true
 	l.Traits = Traits{Syntax: sqltext.MySQL, HotAfter: 2, CancelUnclear: true, HonestBadConn: true}
 }
 
@@ -65,7 +66,8 @@ func (*mysqlDialect) Defaults(isolation sql.IsolationLevel, readOnly bool) []str
 // servers runs only one of the comments.
 const mysqlProbe = `SELECT CONNECTION_ID(), CONCAT_WS(':', @@hostname, @@port, UUID_SHORT() >> 24),
 @@max_prepared_stmt_count DIV 2 DIV @@max_connections, @@autocommit + 0,
-@@read_only + 0 OR @@innodb_read_only + 0 /*M! OR @@tx_read_only + 0 */ /*!50720 OR @@transaction_read_only */`
+@@read_only + 0 OR @@innodb_read_only + 0 /*M! OR @@tx_read_only + 0 */ /*!50720 OR @@transaction_read_only */,
+0 /*!80022 + 1 */`
 
 func (d *mysqlDialect) Probe(ctx context.Context, l *Link) error {
 	row, err := l.row(ctx, mysqlProbe)
@@ -73,28 +75,33 @@ func (d *mysqlDialect) Probe(ctx context.Context, l *Link) error {
 		return err
 	}
 	l.ManualCommit, l.ReadOnly = row[3] == "0", row[4] != "0"
+	if l.Infers = row[5] != "0"; l.Infers {
+		l.KeepFor = 5 * time.Second
+	}
 	if l.MaxStatements, err = strconv.Atoi(row[2]); err != nil {
 		return err
 	}
 	// Behind a proxy that makes up its own ids, a KILL could hit a stranger.
 	if id := row[0]; d.server == "" && l.Socket != nil && id == handshakeID(l.Socket.Greeting()) {
 		d.server = row[1]
-		l.Cancel = func(ctx context.Context, sibling Sibling) error {
-			return sibling(ctx, func(ctx context.Context, other *Link) error { return d.kill(ctx, other, id) })
-		}
+		l.Cancel, l.Kill = d.killer("KILL QUERY "+id), d.killer("KILL CONNECTION "+id)
 	}
 	return nil
 }
 
-func (d *mysqlDialect) kill(ctx context.Context, from *Link, id string) error {
-	if other, ok := from.Dialect.(*mysqlDialect); !ok || other.server != d.server {
-		return ErrOtherServer
-	}
+func (d *mysqlDialect) killer(kill string) func(context.Context, Sibling) error {
 	const noSuchThread = 1094
-	if err := from.Run(ctx, "KILL QUERY "+id); mysqlNumber(err) != noSuchThread {
-		return err
+	return func(ctx context.Context, sibling Sibling) error {
+		return sibling(ctx, func(ctx context.Context, from *Link) error {
+			if other, ok := from.Dialect.(*mysqlDialect); !ok || other.server != d.server {
+				return ErrOtherServer
+			}
+			if err := from.Run(ctx, kill); mysqlNumber(err) != noSuchThread {
+				return err
+			}
+			return nil
+		})
 	}
-	return nil
 }
 
 // handshakeID finds the connection id in a greeting: after a packet header, a

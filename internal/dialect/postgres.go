@@ -1,6 +1,7 @@
 package dialect
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -25,7 +26,7 @@ type postgres struct {
 func linkPQ(l *Link) {
 	inner := lookInsidePQ(l.Conn)
 	l.Dialect = postgres{pid: int64(inner.pid)}
-	l.Traits = Traits{Syntax: sqltext.Postgres, HotAfter: 4, KeepFor: 5 * time.Second, Fragile: true}
+	l.Traits = Traits{Syntax: sqltext.Postgres, HotAfter: 8, KeepFor: 5 * time.Second, Fragile: true}
 	l.Shared = true
 	if inner.conn == nil {
 		return
@@ -62,6 +63,8 @@ func (postgres) Classify(err error) Class {
 	case strings.HasPrefix(state, "08") && state != "08P01", strings.HasPrefix(state, "57P"), state == "25P03", state == "25P04":
 		// The same codes may be passed on from another server, by postgres_fdw say, and then only cost a reconnect.
 		return Fatal
+	case state == "57014":
+		return Cancelled
 	case strings.HasPrefix(state, "22"):
 		return Misfit
 	}
@@ -94,21 +97,25 @@ type pgx struct {
 type pgxConn interface {
 	Conn() net.Conn
 	IsClosed() bool
+	PID() uint32
+	CancelRequest(context.Context) error
 }
 
 func linkPgx(l *Link) {
-	l.Traits = Traits{Syntax: sqltext.Postgres, NoCache: "pgx has its own", OwnCache: true, HonestBadConn: true}
+	l.Traits = Traits{Syntax: sqltext.Postgres, NoCache: "pgx has its own", OwnCache: true, HonestBadConn: true, ReadsContext: true}
 	inner := reflect.ValueOf(l.Conn)
 	for _, name := range []string{"Conn", "PgConn"} {
 		if method := inner.MethodByName(name); method.IsValid() && method.Type().NumIn() == 0 {
 			inner = method.Call(nil)[0]
 		}
 	}
-	conn, ok := inner.Interface().(pgxConn)
-	if ok {
-		l.Socket = socket.Adopt(conn.Conn())
+	l.Dialect, l.Shared = pgx{}, true
+	if conn, ok := inner.Interface().(pgxConn); ok {
+		l.Dialect, l.Socket = pgx{postgres{pid: int64(conn.PID())}, conn}, socket.Adopt(conn.Conn())
+		l.Cancel = func(ctx context.Context, _ Sibling) error {
+			return cmp.Or(conn.CancelRequest(ctx), ctx.Err()) // pgx does not say if it gave up waiting
+		}
 	}
-	l.Dialect = pgx{conn: conn}
 }
 
 // pgxReset is DISCARD ALL less the statements in pgx's cache.

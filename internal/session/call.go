@@ -60,11 +60,15 @@ func (s *Session) begin(ctx context.Context, c *call, kind callKind) error {
 	case s.link.Cancel != nil || kind == closing && s.link.Socket != nil:
 		c.ctx = context.Background()
 		txCtx := c.ctx
+		if s.link.ReadsContext {
+			c.ctx = context.WithoutCancel(ctx)
+		}
 		if s.tx != nil && kind != closing && s.tx.ctx.Done() != ctx.Done() {
 			txCtx = s.tx.ctx
 		}
 		if ctx.Done() != nil || txCtx.Done() != nil {
 			c.watch = &watch{session: s, gentle: kind != closing}
+			s.watching = c.watch
 			c.watch.follow(0, ctx)
 			c.watch.follow(1, txCtx)
 		}
@@ -173,6 +177,9 @@ func (s *Session) judgeCancellation(w *watch, err error) error {
 		s.cancelling = w
 		if s.link.CancelUnclear {
 			s.interrupted = s.inTransaction()
+			return cause
+		}
+		if s.link.ReadsContext && err != nil && s.link.Dialect.Classify(err) == dialect.Cancelled {
 			return cause
 		}
 	}

@@ -2,12 +2,15 @@ package session
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/goproxool/proxool/internal/dialect"
 )
 
-// The built-in drivers answer a cancelled context by dropping the connection,
+// lib/pq, pgx and go-sql-driver answer a cancelled context by dropping the connection,
 // and MySQL's leaves the statement running. So they never see the context. When
 // it ends we give the statement a moment to finish, then cancel it on the
 // server, and only if that brings no answer soon do we cut the socket.
@@ -15,7 +18,12 @@ const (
 	cancelAfter = 2 * time.Millisecond
 	cancelAgain = 20 * time.Millisecond // a cancel that overtakes its statement is ignored
 	cancelGrace = 100 * time.Millisecond
+	maxGrace    = 500 * time.Millisecond
 )
+
+// graceAfter allows for a distant server. A cancellation takes about as long as
+// a dial, and would otherwise cost its connection every time.
+func graceAfter(dial time.Duration) time.Duration { return min(max(cancelGrace, dial*3/2), maxGrace) }
 
 // watch follows the contexts of one call.
 type watch struct {
@@ -35,7 +43,13 @@ type watch struct {
 
 func (w *watch) follow(i int, ctx context.Context) {
 	if ctx.Done() != nil {
-		w.stops[i] = context.AfterFunc(ctx, func() { w.fire(ctx.Err()) })
+		w.stops[i] = context.AfterFunc(ctx, func() {
+			if errors.Is(context.Cause(ctx), ErrQueryTimeout) {
+				w.fire(ErrQueryTimeout)
+			} else {
+				w.fire(ctx.Err())
+			}
+		})
 	}
 }
 
@@ -52,7 +66,7 @@ func (w *watch) fire(cause error) {
 	defer s.factory.background.Done()
 	defer close(w.finished)
 
-	grace := time.AfterFunc(cancelGrace, w.cutSocket)
+	grace := time.AfterFunc(s.grace, w.cutSocket)
 	defer grace.Stop()
 	for pause := cancelAfter; w.gentle && w.err == nil; pause = cancelAgain {
 		select {
@@ -63,7 +77,7 @@ func (w *watch) fire(cause error) {
 		if !w.ifRunning(func() { w.sent.Store(true) }) {
 			return
 		}
-		w.err = s.cancelOnServer()
+		w.err = s.tellServer(s.link.Cancel)
 	}
 	<-w.ended
 }
@@ -102,10 +116,10 @@ func (w *watch) stop() (cause error, cut bool) { //nolint:revive,staticcheck // 
 	return w.cause, w.cut
 }
 
-func (s *Session) cancelOnServer() error {
+func (s *Session) tellServer(order func(context.Context, dialect.Sibling) error) error {
 	ctx, cancel := context.WithTimeout(s.factory.life, s.settings().ConnectTimeout)
 	defer cancel()
-	return s.link.Cancel(ctx, s.sibling)
+	return order(ctx, s.sibling)
 }
 
 // awaitCancellation makes sure that a cancellation meant for an earlier
@@ -127,15 +141,27 @@ func (s *Session) awaitCancellation(ctx context.Context) error {
 	return s.lost
 }
 
-// stopOnServer cancels what a cut connection left running. The attempt goes on after ctx ends.
-func (s *Session) stopOnServer(ctx context.Context) {
-	done := make(chan struct{})
+// stopOnServer stops what a cut connection left running, and returns once that has been tried or ctx ends.
+// A cancel can overtake its statement, so it is repeated until gone is closed.
+func (s *Session) stopOnServer(ctx context.Context, gone <-chan struct{}) {
+	tried := make(chan struct{})
 	s.factory.background.Go(func() {
-		defer close(done)
-		_ = s.cancelOnServer()
+		if s.link.Kill != nil {
+			_ = s.tellServer(s.link.Kill) // nothing more can be done
+			close(tried)
+			return
+		}
+		err := s.tellServer(s.link.Cancel)
+		for close(tried); err == nil; err = s.tellServer(s.link.Cancel) {
+			select {
+			case <-gone:
+				return
+			case <-time.After(cancelAgain):
+			}
+		}
 	})
 	select {
-	case <-done:
+	case <-tried:
 	case <-ctx.Done():
 	}
 }

@@ -122,6 +122,7 @@ func (f *Factory) connect(ctx context.Context, o *origin, index int) (s *Session
 			return nil, setupError{err}
 		}
 	}
+	began := time.Now()
 	link, err := o.source.Connect(ctx, name)
 	if err != nil {
 		return nil, err
@@ -130,6 +131,7 @@ func (f *Factory) connect(ctx context.Context, o *origin, index int) (s *Session
 	if err := s.bounded(ctx, s.setUp); err != nil {
 		return s, err
 	}
+	s.grace = graceAfter(time.Since(began))
 	if f.settings.Load().TestOnConnect {
 		return s, s.Test(ctx)
 	}
@@ -158,6 +160,12 @@ func (o *origin) login(ctx context.Context) (definition.Credentials, error) {
 
 // setUp readies a new connection.
 func (s *Session) setUp(ctx context.Context) error {
+	undo := s.link.NameNothing() // until the probe has ruled out a pooler
+	defer func() {
+		if s.mayName() {
+			undo()
+		}
+	}()
 	if err := s.link.Run(ctx, s.origin.InitSQL...); err != nil {
 		return err
 	}

@@ -36,12 +36,13 @@ func (s *Session) Restore(ctx context.Context) (listeners.Reason, error) {
 		return listeners.ReasonBroken, s.lost
 	}
 
-	clean := false
+	clean, reading := false, len(s.cursors) > 0
 	err := s.bounded(ctx, func(ctx context.Context) (err error) {
 		clean, err = s.clean(ctx)
 		return err
 	})
 	if !clean || err != nil {
+		s.cut = s.cut || reading // the rows may not have come to an end
 		return listeners.ReasonDirty, err
 	}
 	if s.refused {

@@ -24,7 +24,8 @@ type Session struct {
 	url       int
 	link      *dialect.Link
 	checker   driver.NamedValueChecker
-	failovers uint32 // the factory's count when it was opened
+	failovers uint32        // the factory's count when it was opened
+	grace     time.Duration // how long a cancelled call has to end
 	cache     cache
 
 	life    context.Context // ends with Abort
@@ -49,6 +50,7 @@ type Session struct {
 	unsent      bool   // the call that lost it cannot have run
 	cut         bool   // a statement may still be running on the server
 	inDriver    bool   // left set by a panic
+	watching    *watch // the latest call's, which a panic leaves running
 	cancelling  *watch // a cancellation that may still be on its way
 	interrupted bool   // a statement of its transaction has an unknown outcome
 	refused     bool   // a write met a read-only error
@@ -224,6 +226,7 @@ func (s *Session) Close() {
 		linger = s.settings().ValidationTimeout
 	}
 	defer s.kill()
+	s.releaseCalls()
 	if sock == nil {
 		s.closeDriver()
 		return
@@ -240,7 +243,9 @@ func (s *Session) Close() {
 		s.closeDriver()
 	}
 	if (s.cut || reading) && s.link.Cancel != nil {
-		s.stopOnServer(ctx)
+		gone := make(chan struct{})
+		defer close(gone)
+		s.stopOnServer(ctx, gone)
 	}
 	deadline, _ := ctx.Deadline()
 	stop()
@@ -249,19 +254,26 @@ func (s *Session) Close() {
 	}
 }
 
-func (s *Session) closeDriver() {
+// releaseCalls stops following the contexts of what a borrower left open.
+func (s *Session) releaseCalls() {
+	if s.watching != nil {
+		_, _ = s.watching.stop()
+	}
 	for _, c := range s.cursors {
 		c.call.release()
 	}
+	if s.tx != nil {
+		s.tx.release()
+	}
+}
+
+func (s *Session) closeDriver() {
 	// Without a socket to close, nothing else would free them.
 	if s.link.Socket == nil {
 		for _, c := range s.cursors {
 			_ = c.closeDriver()
 		}
 		s.cache.closeAll()
-	}
-	if s.tx != nil {
-		s.tx.release()
 	}
 	_ = s.link.Close()
 }

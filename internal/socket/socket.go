@@ -86,7 +86,7 @@ func (c *Conn) Close() error {
 	}
 	half, ok := c.Conn.(interface{ CloseWrite() error })
 	if !ok || c.adopted {
-		return c.Conn.Close()
+		return c.reset()
 	}
 	_ = c.Conn.SetDeadline(time.Unix(1, 0))
 	return half.CloseWrite()
@@ -98,11 +98,23 @@ func (c *Conn) Close() error {
 func (c *Conn) Finish(linger time.Duration) (acknowledged bool) {
 	_ = c.Close()
 	if linger > 0 && c.Conn.SetReadDeadline(time.Now().Add(linger)) == nil {
-		_, err := io.Copy(io.Discard, c.Conn)
-		acknowledged = err == nil
+		if _, err := io.Copy(io.Discard, c.Conn); err != nil {
+			_ = c.reset()
+			return false
+		}
+		acknowledged = true
 	}
 	_ = c.Conn.Close()
 	return acknowledged
+}
+
+// reset drops what has not been delivered. After a plain close the system goes on
+// trying, and a statement could run minutes after its caller gave up.
+func (c *Conn) reset() error {
+	if tcp, ok := c.Conn.(*net.TCPConn); ok {
+		_ = tcp.SetLinger(0) // fails only if it is closed already
+	}
+	return c.Conn.Close()
 }
 
 // SetDeadline implements net.Conn.

@@ -18,6 +18,8 @@ type link struct {
 	ctx    context.Context // ends when the link is closed
 	cancel context.CancelFunc
 	silent atomic.Bool
+	delay  atomic.Int64 // a time.Duration
+	heard  bool         // the server has said something
 }
 
 // A packet is what one read gave: data, or the error that ends the stream.
@@ -90,7 +92,11 @@ func (l *link) read(src *net.TCPConn, packets chan<- packet) {
 	buf := make([]byte, 32<<10)
 	for {
 		n, err := src.Read(buf) // a TCP read gives data or an error, never both
-		due := time.Now().Add(time.Duration(l.proxy.latency.Load()))
+		if src != l.client && n > 0 && !l.heard {
+			l.heard = true
+			l.proxy.answered.Add(1)
+		}
+		due := time.Now().Add(time.Duration(l.proxy.latency.Load() + l.delay.Load()))
 		select {
 		case packets <- packet{bytes.Clone(buf[:n]), err, due}:
 		case <-l.ctx.Done():

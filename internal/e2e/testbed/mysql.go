@@ -22,6 +22,9 @@ var mysqlEngine = engine{
 	killSession: "KILL %d",
 	sessionID:   "SELECT CONNECTION_ID()",
 	sleep:       "SELECT SLEEP(%f)",
+
+	setReadOnly: "SET GLOBAL read_only = %t",
+	isReadOnly:  "SELECT @@read_only + 0",
 }
 
 // mysqlInit runs at every start. It removes the accounts that have no password.

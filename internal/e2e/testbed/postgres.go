@@ -22,6 +22,9 @@ var postgresEngine = engine{
 	killSession: "SELECT pg_terminate_backend(%d)",
 	sessionID:   "SELECT pg_backend_pid()",
 	sleep:       "SELECT pg_sleep(%f)",
+
+	setReadOnly: "ALTER SYSTEM SET default_transaction_read_only = %t",
+	isReadOnly:  "SELECT pg_reload_conf() AND current_setting('default_transaction_read_only')::bool",
 }
 
 func installPostgres(s *Server) ([]string, error) {

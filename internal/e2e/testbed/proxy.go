@@ -24,6 +24,7 @@ type Proxy struct {
 	wg       sync.WaitGroup
 	latency  atomic.Int64 // a time.Duration
 	cutReply atomic.Bool
+	answered atomic.Int64
 
 	mu        sync.Mutex
 	ln        net.Listener // nil while refusing
@@ -67,6 +68,9 @@ func (p *Proxy) Accepted() int {
 	return p.accepted
 }
 
+// Answered counts the connections on which the server has said anything, which leaves out cancel requests.
+func (p *Proxy) Answered() int { return int(p.answered.Load()) }
+
 // Open counts the connections that have not been cut, or closed by both ends.
 func (p *Proxy) Open() int { return len(p.open()) }
 
@@ -106,6 +110,13 @@ func (p *Proxy) SetLatency(d time.Duration) { p.latency.Store(int64(d)) }
 func (p *Proxy) Silence() {
 	for _, l := range p.open() {
 		l.silent.Store(true)
+	}
+}
+
+// DelayExisting adds d to the latency of the existing connections alone, so that new ones overtake them.
+func (p *Proxy) DelayExisting(d time.Duration) {
+	for _, l := range p.open() {
+		l.delay.Store(int64(d))
 	}
 }
 

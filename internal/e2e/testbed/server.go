@@ -5,7 +5,9 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
+	"fmt"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 )
@@ -28,6 +30,9 @@ type engine struct {
 	killSession string // a format taking the id
 	sessionID   string
 	sleep       string // a format taking seconds
+
+	setReadOnly string // a format taking a bool
+	isReadOnly  string
 }
 
 var engines = map[Kind]*engine{Postgres: &postgresEngine, MySQL: &mysqlEngine}
@@ -113,10 +118,46 @@ func (s *Server) Crash(t testing.TB) {
 
 func (s *Server) halt(t testing.TB, sig syscall.Signal) {
 	t.Helper()
+	s.mustBePrivate(t)
+	check(t, s.box.stop(sig))
+}
+
+func (s *Server) mustBePrivate(t testing.TB) {
+	t.Helper()
 	if s.shared {
 		t.Fatal("testbed: other tests need the shared server: use testbed.Private")
 	}
-	check(t, s.box.stop(sig))
+}
+
+// Demote makes a private server refuse writes, in open sessions too, until the test ends.
+func (s *Server) Demote(t testing.TB) {
+	t.Helper()
+	s.mustBePrivate(t)
+	set := func(readOnly bool) {
+		_, err := s.admin.Exec(fmt.Sprintf(s.engine.setReadOnly, readOnly))
+		check(t, err)
+		Eventually(t, patience, "the server to change its mode", func() bool {
+			var is bool
+			check(t, s.admin.QueryRow(s.engine.isReadOnly).Scan(&is))
+			return is == readOnly
+		})
+	}
+	set(true)
+	t.Cleanup(func() { set(false) })
+}
+
+// RestartAsStandby makes a private PostgreSQL server a hot standby, until promote is called or the test ends.
+func (s *Server) RestartAsStandby(t testing.TB) (promote func()) {
+	t.Helper()
+	s.Stop(t)
+	check(t, s.box.write(map[string]string{"data/standby.signal": ""}))
+	s.Start(t)
+	promote = sync.OnceFunc(func() {
+		_, err := s.admin.Exec("SELECT pg_promote()")
+		check(t, err)
+	})
+	t.Cleanup(promote)
+	return promote
 }
 
 // Start starts a stopped server, adding settings to those it had, and waits until it answers.

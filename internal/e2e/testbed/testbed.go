@@ -42,10 +42,21 @@ var shared struct {
 	servers map[Kind]*Server // nil outside Main
 }
 
+// spares holds each kind's second server while no test has it, and nil until one has been needed.
+var spares = map[Kind]chan *Server{Postgres: make(chan *Server, 1), MySQL: make(chan *Server, 1)}
+
 // Main runs the tests, removes the shared servers and exits. Call it from TestMain.
 func Main(m *testing.M) {
 	shared.servers = map[Kind]*Server{}
+	for _, spare := range spares {
+		spare <- nil
+	}
 	code := m.Run()
+	for _, spare := range spares {
+		if s := <-spare; s != nil {
+			s.remove()
+		}
+	}
 	for _, s := range shared.servers {
 		s.remove()
 	}
@@ -77,6 +88,25 @@ func Private(t testing.TB, kind Kind, settings ...string) *Server {
 	s, err := newServer(kind, settings)
 	check(t, err)
 	t.Cleanup(s.remove)
+	return s
+}
+
+// Spare is a cheaper [Private]: tests take turns on one server, and must leave it running as they found it.
+func Spare(t testing.TB, kind Kind) *Server {
+	t.Helper()
+	s := <-spares[kind]
+	t.Cleanup(func() {
+		if s != nil && t.Failed() {
+			s.remove()
+			s = nil
+		}
+		spares[kind] <- s
+	})
+	if s == nil {
+		var err error
+		s, err = newServer(kind, nil)
+		check(t, err)
+	}
 	return s
 }
 

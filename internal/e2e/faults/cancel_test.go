@@ -1,0 +1,263 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/stdlib"
+
+	"github.com/goproxool/proxool/definition"
+	"github.com/goproxool/proxool/internal/e2e/testbed"
+	"github.com/goproxool/proxool/manager"
+)
+
+// endlessRows returns a query that sends more rows than any buffer holds, and then stalls.
+func endlessRows(bed *testbed.Database) string {
+	const digits = "(SELECT 0 AS d UNION ALL SELECT 1 UNION ALL SELECT 2 UNION ALL SELECT 3)"
+	return "SELECT repeat('x', 2000) FROM " + digits + " a, " + digits + " b, " + digits + " c UNION ALL " +
+		pick(bed, bed.SleepSQL(forever)+"::text", bed.SleepSQL(forever))
+}
+
+// stall starts a call, and returns once the server is running one more statement.
+func stall(t *testing.T, bed *testbed.Database, call func() error) <-chan error {
+	t.Helper()
+	before := len(running(t, bed, sleepWord(bed)))
+	done := start(call)
+	testbed.Eventually(t, patience, "the statement to start", func() bool { return len(running(t, bed, sleepWord(bed))) > before })
+	return done
+}
+
+func sleepWord(bed *testbed.Database) string { return pick(bed, "pg_sleep", "SLEEP") }
+
+// A loaded machine can delay a cancellation until the connection is cut, so one kept connection in several tries is the proof.
+func TestACancelledStatementStopsAndKeepsItsConnection(t *testing.T) {
+	eachDriver(t, func(t *testing.T, bed *testbed.Database, def definition.Pool) {
+		distant := testbed.NewProxy(t, bed.Addr)
+		distant.SetLatency(20 * time.Millisecond)
+		for _, login := range []*testbed.Database{bed, bed.Via(distant.Addr).WithTLS()} {
+			def.URL, def.MaxActive = login.URL(), 1
+			p := open(t, def)
+			testbed.Eventually(t, patience, "a connection to survive", func() bool {
+				id := value(t, p, bed.SessionIDSQL())
+				ctx, cancel := context.WithCancel(t.Context())
+				done := stall(t, bed, func() error { return p.exec(ctx, bed.SleepSQL(forever)) })
+				cancel()
+				if err := <-done; !errors.Is(err, context.Canceled) && (def.Driver != "postgres" || code(err) != "57014") {
+					t.Fatalf("got %v, want what the plain driver gives", err)
+				}
+				waitRunning(t, bed, 0)
+				return value(t, p, bed.SessionIDSQL()) == id
+			})
+		}
+	})
+}
+
+func TestACancellationOnItsWayNeverHitsTheNextStatement(t *testing.T) {
+	eachDriver(t, func(t *testing.T, bed *testbed.Database, def definition.Pool) {
+		proxy := testbed.NewProxy(t, bed.Addr)
+		def.URL, def.MaxActive = bed.Via(proxy.Addr).URL(), 1
+		p := open(t, def)
+		check(t, p.db.Ping())
+		proxy.SetDialDelay(200 * time.Millisecond) // a cancellation needs a new connection
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+		defer cancel()
+		_ = p.exec(ctx, bed.SleepSQL(40*time.Millisecond))
+		if got := value(t, p, bed.SleepSQL(600*time.Millisecond)); got == "1" {
+			t.Error("the next borrower's SLEEP was killed")
+		}
+	})
+}
+
+func TestATransactionWithACancelledStatementCannotCommit(t *testing.T) {
+	eachDriver(t, func(t *testing.T, bed *testbed.Database, def definition.Pool) {
+		bed.Exec(t, "CREATE TABLE t (n integer)")
+		def.MaxActive = 1
+		p := open(t, def)
+		err := p.tx(t.Context(), false, func(q querier) error {
+			check(t, q.exec(t.Context(), write))
+			ctx, cancel := context.WithCancel(t.Context())
+			done := stall(t, bed, func() error { return q.exec(ctx, bed.SleepSQL(forever)) })
+			cancel()
+			<-done
+			return nil
+		})
+		if rows := value(t, p, "SELECT count(*) FROM t"); err == nil || rows != "0" {
+			t.Errorf("Commit gave %v, and %s rows are stored", err, rows)
+		}
+	})
+}
+
+func TestCancellingATransactionStopsItsStatement(t *testing.T) {
+	eachDriver(t, func(t *testing.T, bed *testbed.Database, def definition.Pool) {
+		p := open(t, def)
+		ctx, cancel := context.WithCancel(t.Context())
+		done := stall(t, bed, func() error {
+			return p.tx(ctx, false, func(q querier) error { return q.exec(context.Background(), bed.SleepSQL(forever)) })
+		})
+		if cancel(); <-done == nil {
+			t.Error("the transaction succeeded")
+		}
+		waitRunning(t, bed, 0)
+	})
+}
+
+func TestQueryTimeout(t *testing.T) {
+	eachDriver(t, func(t *testing.T, bed *testbed.Database, def definition.Pool) {
+		def.MaxActive, def.QueryTimeout = 1, 200*time.Millisecond
+		ctx, p := context.Background(), open(t, def)
+		for name, call := range map[string]func() error{
+			"a statement": func() error { return p.exec(ctx, bed.SleepSQL(forever)) },
+			"a row":       func() error { _, err := p.row(ctx, bed.SleepSQL(forever)); return err },
+			"a transaction": func() error {
+				return p.tx(ctx, false, func(q querier) error { return q.exec(ctx, bed.SleepSQL(forever)) })
+			},
+			"open rows": func() error {
+				rows, err := p.db.Query(endlessRows(bed))
+				if err != nil {
+					return err
+				}
+				defer rows.Close()
+				for rows.Next() {
+				}
+				return rows.Err()
+			},
+		} {
+			err := call()
+			wantError(t, name, err, manager.ErrQueryTimeout)
+			wantError(t, name, err, context.DeadlineExceeded)
+			waitRunning(t, bed, 0)
+		}
+		testbed.Eventually(t, patience, "a transaction to outlast the limit on its statements", func() bool {
+			return p.tx(ctx, false, func(q querier) error {
+				time.Sleep(2 * def.QueryTimeout)
+				return q.exec(ctx, "SELECT 1")
+			}) == nil
+		})
+	})
+}
+
+func TestRemoveAbandonedStopsWhatItTakes(t *testing.T) {
+	eachDriver(t, func(t *testing.T, bed *testbed.Database, def definition.Pool) {
+		bed.Exec(t, "CREATE TABLE t (n integer)")
+		def.MaxActive, def.Sweep = 3, "20ms"
+		ctx, p := t.Context(), open(t, def)
+
+		tx := must(p.db.Begin())
+		must(tx.Exec(write))
+		rows := must(p.db.Query(endlessRows(bed)))
+		defer rows.Close()
+		rows.Next()
+		midCall := stall(t, bed, func() error { return p.exec(ctx, bed.SleepSQL(forever)) })
+		reclaim := func(on bool) {
+			check(t, p.manager.Update(testbed.Alias, func(def *definition.Pool) {
+				def.RemoveAbandoned, def.RemoveAbandonedTimeout = on, 50*time.Millisecond
+			}))
+		}
+		reclaim(true)
+
+		wantError(t, "mid-call", <-midCall, manager.ErrReclaimed)
+		bed.WaitSessions(t, 0)
+		if rows.Next() {
+			t.Error("the rows go on")
+		}
+		wantError(t, "open rows", rows.Err(), manager.ErrReclaimed)
+		wantError(t, "a transaction", tx.Commit(), manager.ErrReclaimed)
+		reclaim(false)
+		if n := value(t, p, "SELECT count(*) FROM t"); n != "0" {
+			t.Errorf("%s abandoned rows are stored", n)
+		}
+	})
+}
+
+func TestAForcedShutdownLeavesNothingRunning(t *testing.T) {
+	eachDriver(t, func(t *testing.T, bed *testbed.Database, def definition.Pool) {
+		bed.Exec(t, "CREATE TABLE t (n integer)")
+		def.MaxActive = maxActive
+		ctx, p := context.Background(), open(t, def)
+		rows := must(p.db.Query(endlessRows(bed)))
+		defer rows.Close()
+		sleep := func(q querier) error { return q.exec(ctx, bed.SleepSQL(forever)) }
+		calls := []<-chan error{
+			stall(t, bed, func() error { return sleep(p) }),
+			stall(t, bed, func() error { _, err := p.row(t.Context(), bed.SleepSQL(forever)); return err }),
+			stall(t, bed, func() error {
+				return p.tx(ctx, false, func(q querier) error { return errors.Join(q.exec(ctx, write), sleep(q)) })
+			}),
+		}
+		waiter := start(p.db.Ping)
+		testbed.Eventually(t, patience, "a waiter", func() bool { return p.waiters() == 1 })
+
+		err := p.shutdown(50 * time.Millisecond)
+		if forced, ok := errors.AsType[*manager.ForcedError](err); !ok || len(forced.Holders[testbed.Alias]) != maxActive {
+			t.Errorf("Shutdown gave %v, want all %d holders", err, maxActive)
+		}
+		wantError(t, "the waiter", <-waiter, manager.ErrClosed)
+		for _, call := range calls {
+			wantError(t, "a holder", <-call, manager.ErrReclaimed)
+		}
+		bed.WaitSessions(t, 0)
+		if n := stored(t, bed); n != 0 {
+			t.Errorf("%d uncommitted rows are stored", n)
+		}
+	})
+}
+
+// The statement is timed to arrive just after its connection is cut, which a loaded machine may take a few tries to hit.
+func TestAStatementThatArrivesAfterItsCancellationIsStopped(t *testing.T) {
+	each(t, func(t *testing.T, bed *testbed.Database) {
+		proxy := testbed.NewProxy(t, bed.Addr)
+		p := open(t, definition.Pool{URL: bed.Via(proxy.Addr).URL(), MaxActive: 1})
+		testbed.Eventually(t, patience, "a late statement to be stopped", func() bool {
+			defer bed.KillSessions(t)
+			defer proxy.CutAll()
+			err := p.pin(t.Context(), func(q querier) error {
+				if err := q.exec(t.Context(), "SELECT 1"); err != nil {
+					return err
+				}
+				proxy.DelayExisting(200 * time.Millisecond)
+				return within(20*time.Millisecond, func(ctx context.Context) error { return q.exec(ctx, bed.SleepSQL(forever)) })
+			})
+			return errors.Is(err, context.DeadlineExceeded) && becomes(2*time.Second, func() bool { return len(bed.Sessions(t)) == 0 })
+		})
+	})
+}
+
+// The server never hears that the connection was cut, so only a KILL can free its locks.
+func TestASilencedMySQLSessionIsKilled(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.MySQL)
+	proxy := testbed.NewProxy(t, bed.Addr)
+	p := open(t, definition.Pool{URL: bed.Via(proxy.Addr).URL(), MaxActive: 1})
+	check(t, p.pin(t.Context(), func(q querier) error {
+		check(t, q.exec(t.Context(), "SELECT GET_LOCK('"+bed.Name+"', 0)"))
+		proxy.DelayExisting(forever)
+		wantError(t, "the call", ask(q, 50*time.Millisecond), context.DeadlineExceeded)
+		return nil
+	}))
+	bed.WaitSessions(t, 0)
+}
+
+type tracer chan any
+
+func (tr tracer) TraceQueryStart(ctx context.Context, _ *pgx.Conn, data pgx.TraceQueryStartData) context.Context {
+	if data.SQL == "SELECT 'traced'" {
+		tr <- ctx.Value(tr)
+	}
+	return ctx
+}
+
+func (tracer) TraceQueryEnd(context.Context, *pgx.Conn, pgx.TraceQueryEndData) {}
+
+func TestPgxTracersStillSeeTheCallersContext(t *testing.T) {
+	t.Parallel()
+	config, seen := must(pgx.ParseConfig(testbed.New(t, testbed.Postgres).URL())), make(tracer, 1)
+	config.Tracer = seen
+	p := open(t, definition.Pool{Connector: stdlib.GetConnector(*config)})
+	check(t, p.exec(context.WithValue(t.Context(), seen, "span"), "SELECT 'traced'"))
+	if got := <-seen; got != "span" {
+		t.Errorf("the tracer saw %v", got)
+	}
+}
