@@ -52,7 +52,7 @@ type command struct {
 	flags func(*flag.FlagSet) action
 }
 
-var commands = []command{checkCommand}
+var commands = []command{checkCommand, pingCommand, convertCommand}
 
 func main() {
 	os.Exit(run(context.Background(), console{os.Stdin, os.Stdout, os.Stderr}, os.Args[1:]))

@@ -42,6 +42,15 @@ var (
 	schemes = map[string]string{dsn.Postgres: "postgresql", dsn.MySQL: "mysql", dsn.SQLite: "sqlite"}
 )
 
+const (
+	quotes     = `"'`
+	keptQuotes = "is in quotes, which Java takes as part of the value"
+)
+
+func isQuoted(text string) bool {
+	return len(text) > 1 && strings.ContainsAny(text[:1], quotes) && text[0] == text[len(text)-1]
+}
+
 // readConnection reads the database, the login and the driver's options.
 func (p *pool) readConnection() error {
 	p.readOptions()
@@ -72,6 +81,8 @@ func (p *pool) readConnection() error {
 	switch text := password.text; {
 	case p.syntax != nil && (strings.HasPrefix(text, "ENC(") || strings.HasPrefix(text, "{cipher}")):
 		p.note(password.from, "looks encrypted, and is carried over as it stands: replace it with the password")
+	case isQuoted(text):
+		p.note(password.from, keptQuotes)
 	case strings.TrimSpace(text) != text:
 		p.note(password.from, "starts or ends with a space, which is carried over")
 	case password.from != nil && password.from.bare && numberLike.MatchString(text):
@@ -132,7 +143,8 @@ func (p *pool) readOptionsOf(n *node) {
 		if !dsn.IsSecret(key, value) {
 			value = strings.TrimSpace(value)
 		}
-		p.options = append(p.options, option{strings.TrimSpace(key), value, from})
+		// People copy a\=b from properties files into YAML, where the backslash stays.
+		p.options = append(p.options, option{strings.TrimSuffix(strings.TrimSpace(key), `\`), value, from})
 	}
 	for _, pair := range p.items(n, separator) {
 		if !strings.Contains(pair, "=") && strings.Contains(pair, mark) {
@@ -208,6 +220,9 @@ func (p *pool) readURL() error {
 	if p.family, err = dsn.Driver("", sample); err != nil {
 		if m := urlScheme.FindStringSubmatch(sample); m != nil {
 			return fmt.Errorf("no driver is built in for %s; import a Go driver, and define the pool with that driver's name and DSN", m[1])
+		}
+		if isQuoted(sample) {
+			return errors.New("its URL " + keptQuotes)
 		}
 		return errors.New("its URL is not a JDBC URL")
 	}

@@ -84,7 +84,7 @@ func Convert(name string, data []byte, opts Options) (Result, error) {
 	out := []byte(header)
 	var carried []source
 	for _, src := range sources {
-		text, err := c.convert(src)
+		text, err := c.convert(&src)
 		if out = append(out, text...); len(out) > definition.MaxFileSize {
 			c.fail("the result would be over the %d MiB that a definition file may have: divide the file", definition.MaxFileSize>>20)
 		}
@@ -111,6 +111,9 @@ func Convert(name string, data []byte, opts Options) (Result, error) {
 	return Result{YAML: out, Notes: c.notes}, nil
 }
 
+// lineEnds also lets the properties library continue a line at a CRLF, as Java does.
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 func (c *converter) read(name string, data []byte, opts Options) ([]source, error) {
 	charset := encoding.Nop
 	if opts.Encoding != "" {
@@ -131,7 +134,7 @@ func (c *converter) read(name string, data []byte, opts Options) ([]source, erro
 		return c.readXML(text, opts.Encoding != "" || !bytes.Equal(text, data))
 	}
 	// Stray bytes do no harm in a comment. In a value that is used, they are refused.
-	valid := strings.ToValidUTF8(string(text), "\uFFFD")
+	valid := lineEnds.Replace(strings.ToValidUTF8(string(text), "\uFFFD"))
 	var documents [][]entry
 	switch format {
 	case "yaml", "yml":
@@ -154,11 +157,14 @@ func (c *converter) read(name string, data []byte, opts Options) ([]source, erro
 
 // note records, once, something that the user should know about a key.
 func (c *converter) note(at *node, format string, args ...any) {
+	if c.err != nil {
+		return
+	}
 	text := fmt.Sprintf(format, args...)
 	if path := at.path(); path != "" {
 		text = path + ": " + text
 	}
-	if text = printable(text); !c.noted[text] && c.spend(len(text)) {
+	if text = printable(text); c.spend(len(text)) && !c.noted[text] {
 		c.noted[text] = true
 		c.notes = append(c.notes, text)
 	}
@@ -197,7 +203,7 @@ func (c *converter) noteUnused(n *node, kind settings.Source) {
 	for _, child := range n.children {
 		switch {
 		case child.used || child.holdsPool || child.isLayer || child.isEmpty():
-		case child.entered:
+		case child.entered || kind != 0 && blocks[settings.Fold(child.name)] == kind:
 			c.noteUnused(child, kind)
 		default:
 			c.note(child, "not carried over: it %s", whyUnused(child.name, kind))

@@ -22,7 +22,8 @@ func (p *pool) fitLimits() {
 			p.correct(s.Name, value{n: int64(minSweep)}, "is shorter than a sweep can be")
 		case v.n > 0:
 		case s.Kind == settings.Timer && v.n == 0:
-			p.set(s.Name, value{n: never, from: v.from})
+			v.n = never
+			p.values[s.Name] = v
 		case s.Kind == settings.Timeout:
 			p.drop(s.Name, "every wait has a limit, so "+s.Name+" is "+settings.FormatDuration(s.Default.(time.Duration)))
 		case s.Kind == settings.Size || s.Kind == settings.Period:

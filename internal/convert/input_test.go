@@ -39,6 +39,7 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 		for form, saved := range map[string]string{
 			"again":    text,
 			"CRLF":     strings.ReplaceAll(text, "\n", "\r\n"),
+			"CR":       strings.ReplaceAll(text, "\n", "\r"),
 			"BOM":      "\uFEFF" + text,
 			"UTF-16":   encoded(t, unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), text),
 			"no break": strings.TrimSpace(text),
@@ -83,7 +84,10 @@ func javaEscaped(text string) string {
 
 func survives(t *testing.T, password string) {
 	t.Helper()
-	files := map[string]string{"druid.properties": "url=jdbc:mysql://db/a\npassword=" + javaEscaped(password)}
+	files := map[string]string{"proxool.properties": "jdbc.proxool.driver-url=jdbc:mysql://db/a\njdbc.password=" + javaEscaped(password)}
+	if !strings.HasPrefix(password, "${") {
+		files["druid.properties"] = "url=jdbc:mysql://db/a\npassword=" + javaEscaped(password)
+	}
 	if !strings.Contains(password, "${") {
 		files["a.yml"] = "spring.datasource:\n  url: jdbc:mysql://db/a\n  password: " + strconv.QuoteToASCII(password)
 	}
@@ -136,6 +140,7 @@ func TestBadInputIsRefusedWithItsCause(t *testing.T) {
 		{"a.yml", "password: *hush-hush", "anchor"},
 		{"a.yml", "password: !hush-hush", "line 1: YAML reads a leading !"},
 		{"a.yml", "a:\n\tb: c", "tabs"},
+		{"a.yml", "a:\n  b: c\n\u00a0\u00a0d: e", "line 3: put plain spaces"},
 		{"a.yml", "a: &a {<<: *a}", "64 levels"},
 		{"a.yml", anchors, "256 MiB"},
 		{"a.properties", placeholders, "256 MiB"},

@@ -69,7 +69,7 @@ func (p *pool) judge(o option, decode func(string) (string, error), dropped *[]s
 	}
 	t, err := try()
 	if v, whole := p.leading(o.value); whole && !v.hasDefault { // any value that suits the parameter will do
-		for _, guess := range []string{"UTC", "REQUIRED", "any", "a=1"} {
+		for _, guess := range []string{"UTC", "require", "any", "a=1"} {
 			if err != nil || len(t.Lost) > 0 {
 				v.value = guess
 				t, err = try()

@@ -99,7 +99,8 @@ func (c *converter) resolve(s *syntax, inside string, chain []*node) string {
 	}
 	// A key that names itself means the environment variable of that name.
 	if n := s.root.find(name); n != nil && (n.value != "" || len(n.children) == 0) && !slices.Contains(chain, n) {
-		n.quoted, deeper[len(chain)] = true, n
+		n.use()
+		deeper[len(chain)] = n
 		return c.expandText(s, n.value, deeper)
 	}
 	v := variable{name: name, value: c.expandText(s, fallback, deeper), hasDefault: hasDefault}

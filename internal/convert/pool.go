@@ -14,7 +14,7 @@ import (
 // pool is a data source on its way to a definition.
 type pool struct {
 	*converter
-	source
+	*source
 	family  string // of the driver; empty if only the environment can tell
 	options []option
 	values  map[string]value // by our setting's name
@@ -47,7 +47,7 @@ func setting(name string) *settings.Setting {
 }
 
 // convert returns the pool's part of the definition file.
-func (c *converter) convert(src source) ([]byte, error) {
+func (c *converter) convert(src *source) ([]byte, error) {
 	p := &pool{converter: c, source: src, values: map[string]value{}}
 	if err := p.readConnection(); err != nil {
 		return nil, err
@@ -215,8 +215,14 @@ func (p *pool) readValue(s *settings.Setting, unit time.Duration, n *node) {
 		return
 	}
 	if v.from = n; strings.Contains(text, mark) {
-		v.variable = text
-		if _, err := strconv.Atoi(sample); err == nil && unit != 0 {
+		v.variable, sample = text, strings.ReplaceAll(sample, "_", "")
+		_, err := strconv.ParseInt(sample, 10, 64)
+		if variable, whole := p.leading(text); whole && err == nil {
+			if variable.value = sample; s.Kind == settings.Timer && v.n < 0 {
+				variable.value = "0" // which, unlike -1, means "off" with a unit too
+			}
+		}
+		if err == nil && unit != 0 {
 			v.variable += strings.TrimPrefix(unit.String(), "1")
 		}
 	}

@@ -14,7 +14,6 @@ import (
 )
 
 var (
-	lineEnds      = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 	nextDocument  = regexp.MustCompile(`(?m)^[#!]---[ \t]*$`)
 	escapeOrPair  = regexp.MustCompile(`\\\\|\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}`)
 	errorLine     = regexp.MustCompile(`Line (\d+)`)
@@ -45,10 +44,10 @@ func readProperties(text string) (documents [][]entry, err error) {
 	return documents, nil
 }
 
-// likeJava rewrites what the library would read otherwise than Java does: a line
-// continued at a CRLF, a line with no key such as "=====", and an escaped surrogate pair.
+// likeJava rewrites what the library would read otherwise than Java does:
+// a line with no key such as "=====", and an escaped surrogate pair.
 func likeJava(text string) string {
-	lines := strings.Split(lineEnds.Replace(text), "\n")
+	lines := strings.Split(text, "\n")
 	continued := false
 	for i, line := range lines {
 		start := strings.TrimLeft(line, " \t\f")

@@ -2,7 +2,6 @@ package convert
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -40,7 +39,7 @@ func (p *pool) readSession() {
 		}
 		p.options = append(p.options, option{"currentSchema", schema, n})
 	} else if n != nil {
-		p.note(n, "not carried over: only a PostgreSQL pool has a default schema")
+		p.note(n, "not carried over: it is not a PostgreSQL pool's default schema")
 	}
 	if n, _ := p.take("defaultCatalog", "catalog"); n != nil && p.family == dsn.MySQL {
 		use := "USE `" + strings.ReplaceAll(p.text(n), "`", "``") + "`"
@@ -85,11 +84,12 @@ func (p *pool) proxool() {
 
 	windows := p.values["statistics"]
 	var periods []string
+	seen := map[time.Duration]bool{}
 	for _, item := range windows.list {
 		if d, err := settings.ParseDuration(item, 0); err != nil || d < minSweep {
 			p.note(windows.from, "a window is not carried over: it is no period such as 10s or 1d")
-		} else if text := settings.FormatDuration(d); !slices.Contains(periods, text) && p.spend(len(periods)) {
-			periods = append(periods, text)
+		} else if !seen[d] {
+			seen[d], periods = true, append(periods, settings.FormatDuration(d))
 		}
 	}
 	p.values["statistics"] = value{list: periods, from: windows.from}
@@ -256,7 +256,7 @@ func (p *pool) interceptor(list *node, text string) {
 		key, value, _ := strings.Cut(argument, "=")
 		given.make(strings.TrimSpace(key)).value = value
 	}
-	inner := &pool{converter: p.converter, source: source{layers: []*node{given}}, values: p.values}
+	inner := &pool{converter: p.converter, source: &source{layers: []*node{given}}, values: p.values}
 	carry := func(name, key string, unit time.Duration, otherwise int64) {
 		p.set(name, value{n: otherwise})
 		if n, _ := inner.take(key); n != nil {
@@ -335,7 +335,7 @@ func (p *pool) hikari() {
 			p.correct(timer.name, timerOff, tooLong)
 		}
 	}
-	if p.n("keepaliveTime") <= 0 {
+	if v := p.values["keepaliveTime"]; v.n <= 0 && v.variable == "" {
 		p.set("testWhileIdle", off)
 	}
 	if p.own(settings.Timer, time.Millisecond, "initializationFailTimeout").n > 0 {

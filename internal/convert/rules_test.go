@@ -42,6 +42,7 @@ func TestEachPoolKeepsItsOwnMeanings(t *testing.T) {
 		{"druid", "maxWait=1 maxPoolPreparedStatementPerConnectionSize=-1", "statementCache=off | statementCacheSize=", ""},
 		{"druid", "maxWait=1 filter.stat.log-slow-sql=true", "slowQuery=3s", ""},
 		{"druid", "maxWait=1 filter.stat.log-slow-sql=false filter.stat.slow-sql-millis=9", "slowQuery=never", "not to be logged"},
+		{"druid", `maxWait=1 connectionProperties=druid.stat.slowSqlMillis\\=50;druid.odd=1`, "slowQuery=50ms | options=", "druid.odd"},
 		{"druid", "maxWait=1 timeBetweenLogStatsMillis=300000", "statistics=[5m] | logStatistics=true", ""},
 		{"druid", "maxWait=1 initialSize=1 initExceptionThrow=true", "initialSync=true", ""},
 		{"druid", "maxWait=1 defaultAutoCommit=false defaultReadOnly=true defaultTransactionIsolation=2", "readOnly=true | isolation=read-committed", "commits by itself"},
@@ -67,6 +68,8 @@ func TestEachPoolKeepsItsOwnMeanings(t *testing.T) {
 		{"hikari", "keepaliveTime=30_000 leakDetectionThreshold=2000", "testWhileIdle=true | keepaliveTime=30s | leakThreshold=2s", ""},
 		{"hikari", "keepaliveTime=1800000 leakDetectionThreshold=1999", "testWhileIdle=false | leakThreshold=never", "too long,too short"},
 		{"hikari", "maxLifetime=9223372036854775807 initializationFailTimeout=1", "maxLifetime=never | initialSync=true", ""},
+		{"hikari", "maxLifetime=${SHOP_UNSET:-1} keepaliveTime=${SHOP_UNSET:0} idleTimeout=${SHOP_UNSET:20_000}", "maxLifetime=never | testWhileIdle=false | idleTimeout=20s", ""},
+		{"hikari", "connectionTimeout=${SHOP_UNSET:2s} transactionIsolation=${SHOP_UNSET:TRANSACTION_SERIALIZABLE}", "maxWait=2s | isolation=serializable", ""},
 		{"hikari", "autoCommit=true initializationFailTimeout=-1", "initialSync=false", ""},
 
 		{"dbcp2", "maxWaitMillis=0", "maxWait=never | maxActive=8 | maxIdle=8 | idleTimeout=never", ""},
@@ -107,6 +110,7 @@ func TestAPoolThatCannotBeTrustedIsLeftOut(t *testing.T) {
 		"jdbc:mysql:loadbalance://a,b/shop?password=hush-hush":                           "group",
 		"jdbc:mysql://db/shop?password=hush-hush%zz":                                     "escape",
 		"jdbc:mysql://shop:hush-hush/x@db/shop":                                          "url",
+		`"jdbc:mysql://db/shop?password=hush-hush"`:                                      "in quotes",
 		"jdbc:h2:mem:shop;PASSWORD=hush-hush":                                            "h2",
 	} {
 		result, err := convert.Convert("druid.properties", []byte("url="+url), convert.Options{})

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/goproxool/proxool/internal/dsn"
 	"github.com/goproxool/proxool/internal/settings"
 )
 
@@ -61,15 +62,16 @@ func (c *converter) findSources(root *node, mayBeBare, namedDruid bool) (sources
 	for _, owner := range f.owners {
 		url := f.url[owner]
 		src := source{at: owner, alias: aliasOf(owner), syntax: f.syntax, boot: strings.EqualFold(owner.path(), "spring.datasource")}
-		if owner == root && mayBeBare {
+		if owner == root && mayBeBare && !hasPlaceholders(root) {
 			src.syntax = nil
 		}
 		declared := namesPools(url.path())
 		tuned := slices.ContainsFunc(kinds, func(kind settings.Source) bool { return votes([]*node{owner}, kind) > 0 })
 		switch {
-		case url.quoted && !tuned && !src.boot: // it only holds values for another
 		case anyDeclared && !declared && !tuned:
-			c.note(url, belongsNowhere)
+			if !url.used { // or else it holds the URL for a placeholder
+				c.note(url, belongsNowhere)
+			}
 		case f.isDisabled(owner):
 			c.note(owner, "the pool is left out: it is not enabled")
 		default:
@@ -90,6 +92,17 @@ func (c *converter) findSources(root *node, mayBeBare, namedDruid bool) (sources
 }
 
 const belongsNowhere = "not carried over: it belongs to no data source"
+
+// hasPlaceholders reports whether a file is meant for Spring. A ${ inside a password is no sign of that.
+func hasPlaceholders(root *node) bool {
+	for n := range root.below() {
+		whole := strings.HasPrefix(n.value, "${") && strings.HasSuffix(strings.TrimSpace(n.value), "}")
+		if whole || strings.Contains(n.value, "${") && !dsn.IsSecret(n.name, "") {
+			return true
+		}
+	}
+	return false
+}
 
 func (f *finder) visit(n *node) {
 	if url := urlOf(n); url != nil && f.leadsToDatabase(url) {
@@ -126,7 +139,7 @@ func (f *finder) leadsToDatabase(url *node) bool {
 	quiet := converter{noted: map[string]bool{}, cost: f.cost}
 	text := strings.TrimSpace(quiet.expand(f.syntax, url))
 	f.spend(quiet.cost - f.cost)
-	if isJDBC(quiet.sample(text)) || settings.Fold(url.name) == "datasourceclassname" {
+	if isJDBC(strings.TrimLeft(quiet.sample(text), quotes)) || settings.Fold(url.name) == "datasourceclassname" {
 		return true
 	}
 	hasDriver := url.parent.child("driverClassName") != nil
@@ -192,12 +205,18 @@ func (f *finder) settle(src *source, declared, namedDruid bool) {
 }
 
 // toldKind reads the kind of pool from the nearest type, or else the nearest block's name.
-func (f *finder) toldKind(home *node, levels []*node) (_ settings.Source, told bool) {
+func (f *finder) toldKind(home *node, levels []*node) (kind settings.Source, told bool) {
 	for _, level := range append([]*node{home}, levels...) {
-		if class := level.child("type"); class != nil && strings.Contains(f.sample(f.expand(f.syntax, class)), ".") {
-			class.use()
-			return f.kindOfClass(class, f.sample(f.expand(f.syntax, class))), true
+		if n := level.child("type"); n != nil {
+			if class := f.sample(f.expand(f.syntax, n)); strings.Contains(class, ".") {
+				if n.use(); !told {
+					kind, told = f.kindOfClass(n, class), true
+				}
+			}
 		}
+	}
+	if told {
+		return kind, true
 	}
 	for n := home; n != nil; n = n.parent {
 		if kind := blocks[settings.Fold(n.name)]; kind != 0 {

@@ -43,6 +43,11 @@ spring:
   r2dbc.url: r2dbc:mysql://db/d
   datasource: {url: '${mysql.url}', search.url: 'http://search', old: {enabled: false, url: 'jdbc:mysql://db/e'}}`,
 			[][2]string{{"default", "url=jdbc:mysql://db/a | maxActive=10"}}, []string{"generator.url", "druid: not carried", "search", "old: the pool is left out"}},
+		{"a pool that borrows another's URL", "a.yml", `
+spring.datasource: {a.url: 'jdbc:mysql://db/a', b.url: '${spring.datasource.a.url}'}`,
+			[][2]string{{"a", "url=jdbc:mysql://db/a"}, {"b", "url=jdbc:mysql://db/a"}}, nil},
+		{"a bare file that Spring reads", "druid.properties", "db.host=db\nurl=jdbc:mysql://${db.host}/a\npassword=${SHOP_UNSET:pw}\nmaxWait=5",
+			[][2]string{{"default", "url=jdbc:mysql://db/a | password=pw"}}, nil},
 		{"Druid's own prefix", "pool.properties", "druid.url=jdbc:mysql://db/a\ndruid.name=a\ndruid.maxWait=5\ndruid.stat.slowSqlMillis=7",
 			[][2]string{{"a", "maxActive=8 | slowQuery=7ms"}}, nil},
 		{"jdbc.properties", "jdbc.properties", "jdbc.driver=com.mysql.jdbc.Driver\njdbc.url=jdbc:mysql://db/a\njdbc.user=shop\ndruid.maxWait=5",

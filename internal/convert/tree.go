@@ -25,9 +25,8 @@ type node struct {
 	index    map[string]*node
 	document int // that last gave it a list item
 
-	used      bool // a pool has read it, with all below it
+	used      bool // a pool or a placeholder has read it, with all below it
 	entered   bool // something below it is used
-	quoted    bool // a placeholder names it
 	holdsPool bool // it, or something below it, is a data source
 	isLayer   bool // of a pool
 	reviewed  bool // for unused keys

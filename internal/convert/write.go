@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"regexp"
 	"strconv"
 	"strings"
@@ -27,16 +28,18 @@ var (
 // write returns the pool's YAML, once the loader has accepted it with each variable at its default.
 func (p *pool) write() ([]byte, error) {
 	alias := p.chooseAlias()
-	trial, err := p.encode(alias, true)
+	trial := &encoder{pool: p, trial: true}
+	text, err := trial.encode(alias)
 	if err != nil {
 		return nil, err
 	}
-	if _, err := definition.Parse("-", trial); err != nil {
+	if _, err := definition.Parse("-", text); err != nil {
 		return nil, errors.New(strings.ReplaceAll(loaderPlace.ReplaceAllString(err.Error(), ""), "\n", "; "))
 	}
-	text, err := p.encode(alias, false)
-	if err != nil {
-		return nil, err
+	if trial.varies {
+		if text, err = (&encoder{pool: p}).encode(alias); err != nil {
+			return nil, err
+		}
 	}
 	var origin []string
 	if p.kind != 0 {
@@ -106,12 +109,12 @@ func isOurDefault(s *settings.Setting, v value) bool {
 // encoder builds one pool's YAML. For a trial, it puts each variable's default in its place.
 type encoder struct {
 	*pool
-	trial bool
-	err   error
+	trial  bool
+	varies bool // it has met a variable
+	err    error
 }
 
-func (p *pool) encode(alias string, trial bool) ([]byte, error) {
-	e := &encoder{pool: p, trial: trial}
+func (e *encoder) encode(alias string) ([]byte, error) {
 	body := &yaml.Node{Kind: yaml.MappingNode}
 	for _, s := range settings.All {
 		if n := e.setting(s); n != nil {
@@ -154,16 +157,18 @@ func (e *encoder) setting(s *settings.Setting) *yaml.Node {
 		return n
 	case format(s, v) == "":
 		return nil
-	case v.variable != "" && !e.trial:
+	case v.open && e.trial:
+		e.varies = true
+	case v.variable != "":
 		return e.text(v.variable, v.from)
-	case v.from == nil && v.variable == "" && isOurDefault(s, v):
+	case v.from == nil && isOurDefault(s, v):
 		return nil
 	}
 	return word(format(s, v))
 }
 
 func (e *encoder) text(text string, from *node) *yaml.Node {
-	if e.trial {
+	if e.varies = e.varies || strings.Contains(text, mark); e.trial {
 		return quoted(escape(e.sample(text)))
 	}
 	for _, v := range e.variablesIn(text) {
@@ -173,7 +178,7 @@ func (e *encoder) text(text string, from *node) *yaml.Node {
 	}
 	text, err := e.written(text)
 	if err != nil {
-		e.err = errors.New(from.path() + ": " + err.Error())
+		e.err = fmt.Errorf("%s: %w", from.path(), err)
 	}
 	return quoted(text)
 }

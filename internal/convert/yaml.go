@@ -22,7 +22,7 @@ func (c *converter) readYAML(text string) (documents [][]entry, err error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return nil, explainYAML(err)
+			return nil, explainYAML(err, strings.ContainsAny(text, oddSpaces))
 		}
 		var entries []entry
 		c.flatten(&entries, "", document.Content[0], 0)
@@ -31,7 +31,12 @@ func (c *converter) readYAML(text string) (documents [][]entry, err error) {
 	return documents, c.err
 }
 
-func explainYAML(err error) error {
+const (
+	oddSpaces   = "\u00a0\u3000"
+	plainSpaces = "put plain spaces in place of non-breaking or wide ones"
+)
+
+func explainYAML(err error, hasOddSpaces bool) error {
 	text := strings.TrimPrefix(err.Error(), "yaml: ")
 	switch {
 	case strings.Contains(text, "unknown anchor"): // which it quotes, and which may be a password
@@ -40,6 +45,8 @@ func explainYAML(err error) error {
 		text += ": indent with spaces, not tabs, and put quotes round a value that starts with @, % or `"
 	case strings.Contains(text, "control characters"):
 		text += ": " + nameEncoding
+	case hasOddSpaces:
+		text += ": " + plainSpaces
 	}
 	return errors.New(text)
 }
@@ -83,6 +90,8 @@ func (c *converter) flattenMapping(entries *[]entry, prefix string, n *yaml.Node
 		switch {
 		case !ok:
 			return
+		case strings.Trim(key.Value, oddSpaces) != key.Value:
+			c.fail("line %d: %s", key.Line, plainSpaces)
 		case key.Tag == "!!merge" && pair[1].Kind == yaml.SequenceNode:
 			merged = append(merged, pair[1].Content...)
 		case key.Tag == "!!merge":
