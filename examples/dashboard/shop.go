@@ -36,6 +36,9 @@ func startShop() (stop func(), err error) {
 		if _, err := dbs[alias].Exec(schema); err != nil {
 			return nil, err
 		}
+		if err := facade.ResetStatistics(alias); err != nil {
+			return nil, err
+		}
 	}
 
 	ctx, cancel := context.WithCancel(context.Background())
@@ -59,9 +62,9 @@ func startShop() (stop func(), err error) {
 			return nil, err
 		}
 	}
-	repeat(3, 250*time.Millisecond, "orders", revenueReport)
+	repeat(3, 150*time.Millisecond, "orders", revenueReport)
 	repeat(6, 100*time.Millisecond, "orders", checkout)
-	repeat(4, 60*time.Millisecond, "catalogue", browse)
+	repeat(6, 40*time.Millisecond, "catalogue", browse)
 	for i, alias := range tenants {
 		repeat(2, time.Duration(i+1)*100*time.Millisecond, alias, browse)
 	}

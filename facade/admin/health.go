@@ -33,9 +33,8 @@ func (h *Handler) serveHealth(w http.ResponseWriter, r *http.Request) error {
 		}
 	}
 	if len(named) == 0 {
-		for s := range h.m.All() {
-			// One tenant's outage is no reason to turn the others away.
-			if s.Template == "" && s.State == listeners.StateDown && !s.Suspended {
+		for s := range h.m.Named() { // one tenant's outage is no reason to turn the others away
+			if s.State == listeners.StateDown && !s.Suspended {
 				doubtful = append(doubtful, s.Alias)
 			}
 		}

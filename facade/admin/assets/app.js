@@ -1,6 +1,6 @@
 // Follows the address, polls the API and hands what it says to a view.
 
-import { h, patch } from './dom.js';
+import { h, patch, steady } from './dom.js';
 import { ask } from './operate.js';
 import * as overview from './overview.js';
 import * as pool from './pool.js';
@@ -19,6 +19,7 @@ function draw() {
   if (!shown) return;
   const { view, data, route } = shown;
   patch(element('view'), view.render(data, route, pointer).filter(Boolean));
+  steady(document.querySelectorAll('.steady'));
   document.title = view.title(data);
 }
 
@@ -60,6 +61,7 @@ async function refresh() {
 }
 
 addEventListener('hashchange', refresh);
+addEventListener('resize', draw);
 document.addEventListener('visibilitychange', () => document.hidden || paused || refresh());
 
 document.addEventListener('click', event => {

@@ -47,5 +47,6 @@ export function chart({ title, lines, format, least }, samples, pointer) {
 export function sparkline(samples, key) {
   const lines = [{ key, tone: 'blue', area: true }];
   const recent = samples.slice(-20);
-  return h('svg.spark', canvas, plot(recent, lines, 20e3, 1.1 * highest(recent, lines) || 1));
+  const top = 1.1 * highest(recent, lines);
+  return h('svg.spark', canvas, top > 0 && plot(recent, lines, 20e3, top));
 }

@@ -36,6 +36,17 @@ export function patch(parent, children) {
   while (parent.childNodes.length > children.length) parent.lastChild.remove();
 }
 
+let heights = new WeakMap();
+addEventListener('resize', () => { heights = new WeakMap(); });
+
+// steady stops elements from shrinking: borrowers come and go, and what is below them should not jump.
+export function steady(elements) {
+  for (const el of elements) {
+    heights.set(el, Math.max(heights.get(el) ?? 0, el.offsetHeight));
+    el.style.minHeight = `${heights.get(el)}px`;
+  }
+}
+
 const keyOf = node => node.dataset?.key;
 
 function update(old, next) {

@@ -6,20 +6,32 @@ import { h } from './dom.js';
 import { count, duration, mean, plural, quantile, rate, sum } from './format.js';
 import { latestOf, sample, samplesOf } from './history.js';
 import {
-  badge, budget, card, condition, diagnosis, empty, events, figure, holders, link, noStatements, poolLink, sql, stat, statement, table, usage,
+  badge, budget, card, condition, diagnosis, empty, events, figure, holders, link, noStatements, poolLink,
+  sql, squeezed, stat, statement, table, usage,
 } from './parts.js';
 
 const pageSize = 50;
 const everything = ':all'; // no alias has a colon
+const lingering = 15e3;
+const troubledAt = new Map();
 
 export async function load({ q, sort, reverse, offset }, signal) {
   const data = await get('api/pools', { q, sort, reverse, offset, limit: pageSize }, signal);
   // One of these may be gone by now.
-  const details = await Promise.allSettled(data.attention.map(alias => get(poolPath(alias), { sort: 'mean', limit: 3 }, signal)));
-  data.details = details.flatMap(d => d.value ?? []);
+  const details = await Promise.allSettled(watched(data).map(alias => get(poolPath(alias), { sort: 'mean', limit: 3 }, signal)));
+  data.details = details.flatMap(d => d.value ?? []).map(pool => ({ ...pool, recovered: !data.attention.includes(pool.alias) }));
   for (const pool of [...data.details, ...data.pools]) sample(pool.alias, data.time, pool);
   sample(everything, data.time, { totals: { served: data.summary.served, refused: data.summary.failed, timeouts: 0 } });
   return data;
+}
+
+// watched adds the pools that were lately in trouble, so that one which starves in bursts stays on the page.
+function watched({ attention, time }) {
+  const now = Date.parse(time);
+  for (const alias of attention) troubledAt.set(alias, now);
+  const aliases = [...new Set([...attention, ...troubledAt.keys()])].filter(alias => now - troubledAt.get(alias) < lingering).slice(0, 3);
+  for (const alias of troubledAt.keys()) if (!aliases.includes(alias)) troubledAt.delete(alias);
+  return aliases;
 }
 
 export const title = data => data.summary.troubled ? `(${data.summary.troubled}) proxool` : 'proxool';
@@ -29,7 +41,7 @@ export function render(data, route) {
   const now = latestOf(everything);
   return [
     h('div.heading', { 'data-key': 'overview' },
-      h('h1', h('i.dot', { class: summary.troubled ? condition(data.details[0] ?? {})[1] : summary.pools ? 'green' : 'grey' }), verdict(summary)),
+      h('h1', h('i.dot', { class: data.details.length ? condition(data.details[0])[1] : summary.pools ? 'green' : 'grey' }), verdict(summary, data.details.length)),
       h('dl.inline',
         stat('In use', count(summary.active), `of ${count(summary.open)} open`),
         stat('Waiting', count(summary.waiters), '', summary.waiters),
@@ -38,14 +50,15 @@ export function render(data, route) {
     ...data.details.map(incident),
     pools(data, route),
     h('div.columns', { 'data-key': 'more' },
+      card('Recent events', null, events(data.events, data.time, true)),
       data.budgets.length > 0 && card('Budgets', data.budgets.length > 8 && h('span.faint', `the fullest 8 of ${count(data.budgets.length)}`),
-        h('ul.list', data.budgets.slice(0, 8).map(budget))),
-      card('Recent events', null, events(data.events, data.time, true))),
+        h('ul.list', data.budgets.slice(0, 8).map(budget)))),
   ];
 }
 
-function verdict({ pools, troubled }) {
+function verdict({ pools, troubled }, lately) {
   if (troubled) return `${count(troubled)} of ${plural(pools, 'pool')} ${troubled === 1 ? 'needs' : 'need'} attention`;
+  if (lately) return `${plural(lately, 'pool')} had trouble moments ago`;
   return pools > 1 ? `All ${count(pools)} pools are healthy` : pools ? 'The pool is healthy' : 'No pool is registered yet';
 }
 
@@ -55,9 +68,8 @@ function incident(pool) {
     h('header', h('h2', poolLink(pool.alias)), badge(condition(pool)), h('p', diagnosis(pool)),
       h('a.end', { href: link({ pool: pool.alias }) }, 'Open pool →')),
     pool.lastDialError && h('pre.error', pool.lastDialError),
-    pool.state !== 'down' && h('div.halves',
-      pool.counts.active || !pool.budgetUsage ? part('Who holds its connections', holders(pool, 3)) :
-        part('Who holds its budget', h('ul.list', budget(pool.budgetUsage))),
+    pool.state !== 'down' && h('div.halves.steady',
+      squeezed(pool) ? part('Who holds its budget', h('ul.list', budget(pool.budgetUsage))) : part('Who holds its connections', holders(pool, 3)),
       part('Slowest SQL', slowest(pool))));
 }
 
@@ -77,7 +89,7 @@ function pools(data, route) {
   const columns = [
     { label: 'Pool', class: 'name', sort: 'alias', cell: p => [poolLink(p.alias), h('span.faint', [p.driver, p.budget].filter(Boolean).join(' · '))] },
     { label: 'State', class: 'state', sort: 'trouble', cell: p => badge(condition(p)) },
-    { label: 'In use', class: 'wide', sort: 'usage', cell: usage },
+    { label: 'Usage', class: 'wide', sort: 'usage', cell: usage },
     { label: 'Waiting', class: 'number', sort: 'waiters', cell: p => figure(p.counts.waiters, true) },
     { label: 'Borrows/s', class: 'number optional', cell: p => h('div.trend', sparkline(samplesOf(p.alias), 'served'), h('span', rate(latestOf(p.alias).served))) },
     { label: 'Served', class: 'number spare', sort: 'served', cell: p => figure(p.totals.served) },
@@ -91,7 +103,8 @@ function pools(data, route) {
   });
   const turn = (text, to, possible) => possible ? h('a.button', { href: link({ ...route, offset: to }) }, text) : h('span.button.faint', text);
   return card('Pools',
-    h('input', { id: 'search', type: 'search', value: route.q ?? '', placeholder: 'Search by alias or budget', 'aria-label': 'Search pools', autocomplete: 'off' }),
+    [h('ul.legend.key', h('li.blue', 'In use'), h('li.pale', 'Idle')),
+      h('input', { id: 'search', type: 'search', value: route.q ?? '', placeholder: 'Search by alias or budget', 'aria-label': 'Search pools', autocomplete: 'off' })],
     data.pools.length ? table('pools', columns, data.pools, p => p.alias, sorting) :
       empty(route.q ? `No pool matches “${route.q}”.` : 'A template’s pools appear when they are first used.'),
     (offset > 0 || data.matched > pageSize) && h('footer',

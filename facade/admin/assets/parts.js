@@ -2,11 +2,12 @@
 
 import { h } from './dom.js';
 import { ago, count, duration, frame, plural } from './format.js';
+import { latestOf } from './history.js';
 
 export const link = params => '#' + new URLSearchParams(Object.entries(params).filter(([, value]) => value));
 export const poolLink = alias => h('a.alias', { href: link({ pool: alias }) }, alias);
 export const empty = (...text) => h('p.empty', text);
-export const sql = text => h('code.sql', { title: text }, text);
+export const sql = text => h('code.sql', { title: text, tabindex: -1 }, text);
 
 export const card = (title, aside, ...body) =>
   h('section.card', { 'data-key': title }, h('header', h('h2', title), aside), body);
@@ -19,17 +20,23 @@ export function condition(pool) {
   if (pool.suspended) return ['suspended', 'amber'];
   if (pool.state === 'down' || pool.state === 'overloaded') return [pool.state, 'red'];
   if (pool.leaking) return ['leaking', 'amber'];
-  return pool.state === 'busy' ? ['busy', 'green'] : [pool.started ? 'quiet' : 'not started', 'grey'];
+  if (pool.recovered) return ['recovering', 'amber'];
+  return pool.state === 'busy' || latestOf(pool.alias).served ? ['busy', 'green'] : [pool.started ? 'quiet' : 'not started', 'grey'];
 }
 
 export const badge = ([text, tone]) => h('span.badge', { class: tone }, text);
 
+// squeezed is true of a pool that is short of connections because other pools hold its budget.
+export const squeezed = ({ state, counts, maxActive, budgetUsage }) =>
+  state === 'overloaded' && counts.active < maxActive && budgetUsage?.used >= budgetUsage?.limit;
+
 // diagnosis says in a sentence how a pool is doing.
-export function diagnosis({ counts, maxActive, state, suspended, leaking, leakThreshold, budgetUsage: budget }) {
+export function diagnosis(pool) {
+  const { counts, maxActive, state, suspended, leaking, leakThreshold } = pool;
   const facts = [
     suspended ? 'Lends nothing until resumed' : state === 'down' ? 'Cannot connect' : `${counts.active} of ${plural(maxActive, 'connection')} in use`,
     counts.waiters ? `${plural(counts.waiters, 'borrower')} waiting` : state === 'overloaded' && 'borrowers were just turned away',
-    budget?.used >= budget?.limit && counts.active < maxActive && counts.waiters && `budget ${budget.name} is full`,
+    squeezed(pool) && `budget ${pool.budget} is full`,
     leaking && `${leaking} held for over ${duration(leakThreshold)}`,
   ];
   return facts.filter(Boolean).join(', ') + '.';

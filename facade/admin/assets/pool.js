@@ -3,7 +3,7 @@
 import { get, poolPath } from './api.js';
 import { chart } from './chart.js';
 import { h } from './dom.js';
-import { ago, count, duration, mean, plural, quantile, rate, sum } from './format.js';
+import { count, duration, mean, plural, quantile, rate, sum } from './format.js';
 import { latestOf, sample, samplesOf } from './history.js';
 import {
   badge, bar, budget, caller, card, condition, diagnosis, empty, events, figure, holders, isLeak, link, noStatements, site, stat, statement, table,
@@ -56,11 +56,12 @@ export function render(pool, route, pointer) {
       stat('Failed', count(totals.timeouts + totals.refused), `${count(totals.timeouts)} timed out · ${count(totals.refused)} refused`, now.failed),
       stat('Wait p99', ...both('wait')), stat('Hold p99', ...both('hold'))),
     h('div.charts', { 'data-key': 'charts' }, charts.map(c => chart(c, samplesOf(pool.alias), pointer))),
+    h('div.columns.steady', { 'data-key': 'who' },
+      card('Who holds its connections', null, holders(pool, 20)), card('Recent events', null, events(pool.events, pool.time))),
     statements(pool, route),
-    h('div.columns', { 'data-key': 'more' },
-      h('div.stack', card('Who holds its connections', null, holders(pool, 20)), connections(pool), definition(pool)),
-      h('div.stack', card('Recent events', null, events(pool.events, pool.time)),
-        pool.budgetUsage && card('Budget', null, h('ul.list', budget(pool.budgetUsage))), figures(pool))),
+    pool.budgetUsage && card('Budget', null, h('ul.list', budget(pool.budgetUsage))),
+    h('div.columns', { 'data-key': 'what' }, connections(pool), figures(pool)),
+    definition(pool),
   ];
 }
 
@@ -97,11 +98,12 @@ function connections(pool) {
     all.length ? table('connections', columns, all.slice(0, connectionsShown), c => c.id) : empty('No connection is open.'));
 }
 
-const pairs = (name, entries) => h('dl.pairs', { class: name }, entries.filter(Boolean).map(([key, value]) => h('div', h('dt', key), h('dd', value))));
+const pairs = (name, entries) => h('dl.pairs', { class: name }, entries.map(([key, value]) =>
+  h('div', { class: value.length > 24 && 'long' }, h('dt', key), h('dd', value))));
 
 function figures({ totals: t, peaks, bounds, cacheOff, since, time }) {
   const lookups = t.cacheHits + t.cacheMisses;
-  return card('Totals', h('span.faint', `since ${ago(since, time)}`), pairs('totals', [
+  return card('Totals', h('span.faint', `over ${duration((Date.parse(time) - Date.parse(since)) * 1e6)}`), pairs('totals', [
     ['Queued at the limit', `${count(t.waits)}, for ${duration(t.waitTime)}`],
     ['Commits', count(t.commits)], ['Rollbacks', count(t.rollbacks)],
     ['Statement cache', cacheOff ? `off: ${cacheOff}` : lookups ? `${Math.floor(100 * t.cacheHits / lookups)}% of ${count(lookups)} hit` : '–'],
