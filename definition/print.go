@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"database/sql"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"log/slog"
 	"reflect"
@@ -79,14 +78,28 @@ func (o object) MarshalJSON() ([]byte, error) {
 	return compact.Bytes(), err
 }
 
-func (o object) MarshalYAML() (any, error) {
-	node := &yaml.Node{Kind: yaml.MappingNode}
-	for _, m := range o {
-		var key, value yaml.Node
-		if err := errors.Join(key.Encode(m.key), value.Encode(m.value)); err != nil {
-			return nil, err
+func (o object) MarshalYAML() (any, error) { return yamlNode(o) }
+
+// yamlNode builds the usual nodes itself, since Node.Encode writes YAML and parses it back.
+func yamlNode(value any) (*yaml.Node, error) {
+	node := new(yaml.Node)
+	switch v := value.(type) {
+	case object:
+		node.Kind = yaml.MappingNode
+		for _, m := range v {
+			key, _ := yamlNode(m.key)
+			value, err := yamlNode(m.value)
+			if err != nil {
+				return nil, err
+			}
+			node.Content = append(node.Content, key, value)
 		}
-		node.Content = append(node.Content, &key, &value)
+	case string:
+		node.SetString(v)
+	case int, bool:
+		node.Kind, node.Value = yaml.ScalarNode, fmt.Sprint(v)
+	default:
+		return node, node.Encode(v)
 	}
 	return node, nil
 }

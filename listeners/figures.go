@@ -43,6 +43,8 @@ const (
 type Counts struct {
 	// Active connections are borrowed.
 	Active int `json:"active"`
+	// Leaking connections are the active ones that have been reported as leaks.
+	Leaking int `json:"leaking"`
 	// Idle connections are ready to lend.
 	Idle int `json:"idle"`
 	// Tending connections are being tested or reset.

@@ -231,7 +231,7 @@ func TestRemoveAbandoned(t *testing.T) {
 		with(t, def, func(r *rig) {
 			r.borrowN(2)
 			r.sleep(time.Hour)
-			r.wantCounts(listeners.Counts{Active: 2})
+			r.wantCounts(listeners.Counts{Active: 2, Leaking: 2})
 			r.borrow()
 			r.sleep(10 * time.Second)
 			r.wantClosed(listeners.ReasonAbandoned)

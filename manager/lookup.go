@@ -38,11 +38,7 @@ func (m *ConnectionPoolManager) resolve(ctx context.Context, alias string) (any,
 	}
 	if f := m.familyLocked(alias); f != nil {
 		defer m.mu.Unlock()
-		def, err := f.template.Instantiate(alias)
-		if err != nil {
-			return nil, fmt.Errorf("proxool: %w: %w", ErrUnknownAlias, err)
-		}
-		return m.adoptLocked(f, def)
+		return m.instantiateLocked(f, alias)
 	}
 	if c := m.catalog; c != nil {
 		q, err := c.askLocked(alias)

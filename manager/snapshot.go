@@ -178,6 +178,7 @@ func (s *Snapshot) add(other Snapshot) {
 	s.MinIdle += other.MinIdle
 	s.MinTotal += other.MinTotal
 	s.Counts.Active += other.Counts.Active
+	s.Counts.Leaking += other.Counts.Leaking
 	s.Counts.Idle += other.Counts.Idle
 	s.Counts.Tending += other.Counts.Tending
 	s.Counts.Dialling += other.Counts.Dialling

@@ -84,17 +84,19 @@ func (p *Pool) TryBorrow() (Lease, bool) {
 
 // survey is what one pass over the connections found.
 type survey struct {
-	idle, active int
-	newest       *conn // the idle one that came back last, of those fit to lend
-	stale        *conn // the same, of those due for a test or past their lifetime
-	oldest       *conn // the idle one that came back first
+	idle, active, leaking int
+	newest                *conn // the idle one that came back last, of those fit to lend
+	stale                 *conn // the same, of those due for a test or past their lifetime
+	oldest                *conn // the idle one that came back first
 }
 
 func (p *Pool) scan(now time.Duration) (found survey) {
 	for _, c := range *p.conns.Load() {
-		switch c.state.Load() & phase {
+		switch s := c.state.Load(); s & phase {
 		case borrowed:
-			found.active++
+			if found.active++; s&leaked != 0 {
+				found.leaking++
+			}
 		case idle:
 			found.idle++
 			best := &found.newest

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/goproxool/proxool/listeners"
@@ -70,26 +71,32 @@ func (p *Pool) Load() (load float64, ok bool) {
 func (p *Pool) countsLocked() listeners.Counts {
 	found := p.scan(0)
 	return listeners.Counts{
-		Active: found.active, Idle: found.idle, Tending: p.openLocked() - found.active - found.idle,
+		Active: found.active, Leaking: found.leaking, Idle: found.idle, Tending: p.openLocked() - found.active - found.idle,
 		Dialling: len(p.dials), Closing: p.closing, Waiters: p.waiters.n,
 	}
 }
 
 // Totals returns the running figures since the pool was made.
 func (p *Pool) Totals() listeners.Totals {
+	totals := scratch.Get().(*listeners.Totals)
+	defer scratch.Put(totals)
 	b := p.lock()
-	totals, conns := p.totals, *p.conns.Load()
+	conns := *p.conns.Load()
+	*totals = p.totals
 	totals.Closes = maps.Clone(totals.Closes)
 	for _, c := range conns {
 		totals.Served += uses(c.state.Load()) // under the lock, or a waiter served meanwhile would count as not having waited
 	}
 	b.mu.Unlock()
 	for _, c := range conns {
-		c.addTo(&totals)
+		c.addTo(totals)
 	}
 	totals.Wait.Observe(0, totals.Served-totals.Wait.Count())
-	return totals
+	return *totals
 }
+
+// scratch spares a scrape of thousands of pools an allocation for each.
+var scratch = sync.Pool{New: func() any { return new(listeners.Totals) }}
 
 // addTo adds the figures that a connection keeps to itself, so that borrowers share no counter.
 func (c *conn) addTo(totals *listeners.Totals) {

@@ -93,7 +93,10 @@ func (l *Lease) use(ctx context.Context, f func(*connection) error) error {
 			return err
 		}
 		if tries > dead.source.Def().MaxActive+1 {
-			return errNoLiveConnection
+			if errors.Is(err, driver.ErrBadConn) {
+				return errNoLiveConnection // or database/sql would go through it all again
+			}
+			return err
 		}
 		l.Held.Release()
 		next, err := l.Lender.Lend(ctx)
