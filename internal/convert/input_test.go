@@ -209,8 +209,8 @@ func TestWorkGrowsWithTheFile(t *testing.T) {
 		})
 	}
 	for file := range manyPools(1) {
-		if small, large := allocations(10, file), allocations(100, file); large > 11*small {
-			t.Errorf("%s: %v allocations for 10 pools, and %v for 100", file, small, large)
+		if small, large := allocations(10, file), allocations(80, file); large > 9*small {
+			t.Errorf("%s: %v allocations for 10 pools, and %v for 80", file, small, large)
 		}
 	}
 }

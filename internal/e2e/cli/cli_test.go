@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,7 +24,11 @@ type command string
 
 func build(t *testing.T) command {
 	path := filepath.Join(t.TempDir(), "proxool")
-	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, "./cmd/proxool")
+	// Built as this test was, so that the build cache serves and races are found.
+	info, _ := debug.ReadBuildInfo()
+	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	t.Setenv("GORACE", "atexit_sleep_ms=0")
+	cmd := exec.Command("go", "build", fmt.Sprint("-race=", race), "-ldflags=-s -w", "-o", path, "./cmd/proxool")
 	cmd.Dir = "../../.."
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
