@@ -52,7 +52,8 @@ func (d postgres) Probe(ctx context.Context, l *Link) error {
 }
 
 func (postgres) Reset(ctx context.Context, l *Link, _ sqltext.Effect) (bool, error) {
-	return true, l.Run(ctx, "DISCARD ALL")
+	// On older servers DISCARD ALL drops a role that the login itself set.
+	return true, l.Run(ctx, "DISCARD ALL", "RESET ROLE")
 }
 
 func (postgres) Classify(err error) Class {
@@ -119,7 +120,7 @@ func linkPgx(l *Link) {
 }
 
 // pgxReset is DISCARD ALL less the statements in pgx's cache.
-const pgxReset = `CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ALL; UNLISTEN *;
+const pgxReset = `CLOSE ALL; SET SESSION AUTHORIZATION DEFAULT; RESET ROLE; RESET ALL; UNLISTEN *;
 SELECT pg_catalog.pg_advisory_unlock_all(); DISCARD TEMP; DISCARD SEQUENCES;
 DO $$ DECLARE n text; BEGIN
   FOR n IN SELECT name FROM pg_catalog.pg_prepared_statements WHERE from_sql LOOP

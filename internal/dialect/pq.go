@@ -8,7 +8,11 @@ import (
 	"errors"
 	"io"
 	"net"
+	"path/filepath"
 	"reflect"
+	"strconv"
+	"strings"
+	"time"
 
 	"github.com/lib/pq"
 
@@ -38,21 +42,37 @@ type pqInside struct {
 	conn   net.Conn // nil if this version of lib/pq is laid out differently
 	pid    int32
 	key    []byte
-	direct bool // TLS starts without being asked for
+	cfg    *pq.Config // with the one host that was connected to
+	dialer pq.Dialer
 }
 
 func lookInsidePQ(conn driver.Conn) pqInside {
-	v := reflect.Indirect(reflect.ValueOf(conn))
-	c, pid, key, cfg := v.FieldByName("c"), v.FieldByName("pid"), v.FieldByName("secretKey"), v.FieldByName("cfg")
-	is := func(field reflect.Value, t reflect.Type) bool { return field.IsValid() && field.Type() == t }
-	if !is(c, reflect.TypeFor[net.Conn]()) || !is(pid, reflect.TypeFor[int]()) ||
-		!is(key, reflect.TypeFor[[]byte]()) || !is(cfg, reflect.TypeFor[pq.Config]()) {
+	c, pid, key := field[net.Conn](conn, "c"), field[int](conn, "pid"), field[[]byte](conn, "secretKey")
+	cfg, dialer := field[pq.Config](conn, "cfg"), field[pq.Dialer](conn, "dialer")
+	if c == nil || pid == nil || key == nil || cfg == nil || dialer == nil {
 		return pqInside{}
 	}
-	return pqInside{
-		conn: *(*net.Conn)(c.Addr().UnsafePointer()), pid: int32(pid.Int()), key: key.Bytes(),
-		direct: (*pq.Config)(cfg.Addr().UnsafePointer()).SSLNegotiation == pq.SSLNegotiationDirect,
+	return pqInside{conn: *c, pid: int32(*pid), key: *key, cfg: cfg, dialer: *dialer}
+}
+
+// redial opens another connection to the session's server, by the way that the session took.
+func (in pqInside) redial(ctx context.Context) (net.Conn, error) {
+	port := strconv.Itoa(int(in.cfg.Port))
+	network, address := "tcp", net.JoinHostPort(in.cfg.Host, port)
+	_, ours := in.dialer.(*socket.Dialer)
+	switch {
+	case in.cfg.Hostaddr.IsValid():
+		address = net.JoinHostPort(in.cfg.Hostaddr.String(), port)
+	case filepath.IsAbs(in.cfg.Host) || strings.HasPrefix(in.cfg.Host, "@"):
+		network, address = "unix", filepath.Join(in.cfg.Host, ".s.PGSQL."+port)
+	case ours || reflect.TypeOf(in.dialer).PkgPath() == reflect.TypeFor[pq.Config]().PkgPath():
+		address = in.conn.RemoteAddr().String() // the name may lead elsewhere by now
 	}
+	if dialer, ok := in.dialer.(pq.DialerContext); ok {
+		return dialer.DialContext(ctx, network, address)
+	}
+	deadline, _ := ctx.Deadline() // a cancellation always has one
+	return in.dialer.DialTimeout(network, address, time.Until(deadline))
 }
 
 // The request codes of the PostgreSQL protocol.
@@ -68,8 +88,7 @@ func startupPacket(code uint32, body []byte) []byte {
 
 // cancel sends a CancelRequest, and waits for the server to have acted on it.
 func (in pqInside) cancel(ctx context.Context, _ Sibling) error {
-	address := in.conn.RemoteAddr()
-	raw, err := new(net.Dialer).DialContext(ctx, address.Network(), address.String())
+	raw, err := in.redial(ctx)
 	if err != nil {
 		return err
 	}
@@ -92,10 +111,10 @@ func (in pqInside) cancel(ctx context.Context, _ Sibling) error {
 // secure starts TLS if the session has it, trusting only the certificate that the session accepted.
 func (in pqInside) secure(conn net.Conn) (net.Conn, error) {
 	session, ok := in.conn.(*tls.Conn)
-	if !ok {
+	if !ok || in.cfg.SSLMode == pq.SSLModeDisable { // then any TLS is the dialer's own
 		return conn, nil
 	}
-	if !in.direct {
+	if in.cfg.SSLNegotiation != pq.SSLNegotiationDirect {
 		var answer [1]byte
 		if _, err := conn.Write(startupPacket(sslRequest, nil)); err != nil {
 			return nil, err

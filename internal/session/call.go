@@ -33,6 +33,7 @@ const (
 	statement callKind = iota
 	opening            // its context lasts as long as a transaction
 	closing            // a commit or rollback
+	raw                // the borrower drives the driver, under contexts of its own
 )
 
 // begin prepares c for a call under the caller's context.
@@ -57,6 +58,7 @@ func (s *Session) begin(ctx context.Context, c *call, kind callKind) error {
 	}
 
 	switch {
+	case kind == raw:
 	case s.link.Cancel != nil || kind == closing && s.link.Socket != nil:
 		c.ctx = context.Background()
 		txCtx := c.ctx
@@ -169,6 +171,7 @@ func (s *Session) judgeCancellation(w *watch, err error) error {
 		if err == nil {
 			return nil
 		}
+		s.factory.owner.Suspect() // it did not answer
 		if !w.gentle {
 			return fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
 		}

@@ -136,12 +136,25 @@ func (s *Session) awaitCancellation(ctx context.Context) error {
 	}
 	s.cancelling = nil
 	if s.lost = w.err; s.lost == nil {
-		s.lost = s.within(context.WithoutCancel(ctx), s.settings().ValidationTimeout, s.link.Ping)
+		ctx, cancel := s.withGrace(ctx)
+		defer cancel()
+		s.lost = s.within(ctx, s.settings().ValidationTimeout, s.link.Ping)
 	}
 	return s.lost
 }
 
-// stopOnServer stops what a cut connection left running, and returns once that has been tried or ctx ends.
+// withGrace returns a context that ends a grace after ctx. It is for the pool's
+// own checks, which a caller's short deadline must not turn into a lost connection.
+func (s *Session) withGrace(ctx context.Context) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancel(context.Background())
+	stop := context.AfterFunc(ctx, func() { time.AfterFunc(s.grace, cancel) })
+	return later, func() {
+		stop()
+		cancel()
+	}
+}
+
+// stopOnServer stops what a cut connection left running, and returns once that has been tried or has had its time.
 // A cancel can overtake its statement, so it is repeated until gone is closed.
 func (s *Session) stopOnServer(ctx context.Context, gone <-chan struct{}) {
 	tried := make(chan struct{})
@@ -162,6 +175,14 @@ func (s *Session) stopOnServer(ctx context.Context, gone <-chan struct{}) {
 	})
 	select {
 	case <-tried:
+		return
 	case <-ctx.Done():
+	}
+	// A server that takes a side connection is slow, not gone. Freeing the slot now would pile sessions on it.
+	if s.factory.side.open.Load() {
+		select {
+		case <-tried:
+		case <-time.After(s.settings().ValidationTimeout):
+		}
 	}
 }

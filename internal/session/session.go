@@ -88,7 +88,9 @@ func (s *Session) Lend(ctx context.Context) bool {
 		if sign := s.link.Socket.Peek(); sign == socket.Dead {
 			err = driver.ErrBadConn
 		} else if sign == socket.Pending {
-			err = s.Test(context.WithoutCancel(ctx))
+			ctx, cancel := s.withGrace(ctx)
+			err = s.Test(ctx)
+			cancel()
 		}
 	default:
 		if resetter, ok := s.link.Conn.(driver.SessionResetter); ok {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -53,13 +54,16 @@ func (sd *side) closeLocked() {
 }
 
 // sibling implements [dialect.Sibling], with a connection of the pool's own where it can.
-func (s *Session) sibling(ctx context.Context, work func(context.Context, *dialect.Link) error) error {
+// A try that got no answer may yet take effect, so it is an error even if the next succeeds.
+func (s *Session) sibling(ctx context.Context, work func(context.Context, *dialect.Link) error) (err error) {
 	f, sd := s.factory, &s.factory.side
-	err := dialect.ErrOtherServer
+	var unanswered error
+	defer func() { err = cmp.Or(err, unanswered) }()
+	err = dialect.ErrOtherServer
 	on := func(other *Session) {
 		err = other.within(ctx, s.settings().ValidationTimeout, func(ctx context.Context) error { return work(ctx, other.link) })
 		if err != nil && other.isFatal(err) {
-			other.lost = err
+			other.lost, unanswered = err, err
 		}
 	}
 	if !sd.open.Load() && f.owner.WithSpare(ctx, on) && err == nil {

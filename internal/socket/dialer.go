@@ -24,7 +24,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.over {
-		return conn, nil // a cancel request of the driver's own
+		return conn, nil // a cancel request
 	}
 	if d.conn != nil {
 		d.conn.Finish(0) // the driver has moved on to another host

@@ -98,14 +98,13 @@ func (c *Conn) Close() error {
 func (c *Conn) Finish(linger time.Duration) (acknowledged bool) {
 	_ = c.Close()
 	if linger > 0 && c.Conn.SetReadDeadline(time.Now().Add(linger)) == nil {
-		if _, err := io.Copy(io.Discard, c.Conn); err != nil {
-			_ = c.reset()
-			return false
+		if _, err := io.Copy(io.Discard, c.Conn); err == nil {
+			_ = c.Conn.Close()
+			return true
 		}
-		acknowledged = true
 	}
-	_ = c.Conn.Close()
-	return acknowledged
+	_ = c.reset()
+	return false
 }
 
 // reset drops what has not been delivered. After a plain close the system goes on

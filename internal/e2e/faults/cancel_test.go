@@ -2,14 +2,18 @@ package faults
 
 import (
 	"context"
+	"database/sql/driver"
 	"errors"
+	"net"
 	"testing"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
+	"github.com/lib/pq"
 
 	"github.com/goproxool/proxool/definition"
+	"github.com/goproxool/proxool/facade"
 	"github.com/goproxool/proxool/internal/e2e/testbed"
 	"github.com/goproxool/proxool/manager"
 )
@@ -37,7 +41,11 @@ func TestACancelledStatementStopsAndKeepsItsConnection(t *testing.T) {
 	eachDriver(t, func(t *testing.T, bed *testbed.Database, def definition.Pool) {
 		distant := testbed.NewProxy(t, bed.Addr)
 		distant.SetLatency(20 * time.Millisecond)
-		for _, login := range []*testbed.Database{bed, bed.Via(distant.Addr).WithTLS()} {
+		logins := []*testbed.Database{bed, bed.Via(distant.Addr).WithTLS()}
+		if bed.Kind == testbed.Postgres {
+			logins = append(logins, bed.PgBouncer(t, 1))
+		}
+		for _, login := range logins {
 			def.URL, def.MaxActive = login.URL(), 1
 			p := open(t, def)
 			testbed.Eventually(t, patience, "a connection to survive", func() bool {
@@ -69,6 +77,56 @@ func TestACancellationOnItsWayNeverHitsTheNextStatement(t *testing.T) {
 			t.Error("the next borrower's SLEEP was killed")
 		}
 	})
+}
+
+func TestAKillThatGotNoAnswerNeverHitsTheNextStatement(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.MySQL)
+	proxy := testbed.NewProxy(t, bed.Addr)
+	p := open(t, definition.Pool{URL: bed.Via(proxy.Addr).URL(), MaxActive: 2, TestOnBorrow: definition.Off})
+	killer, victim := must(p.db.Conn(t.Context())), must(p.db.Conn(t.Context()))
+	check(t, killer.PingContext(t.Context()))
+	proxy.DelayExisting(3 * time.Second) // longer than the pool waits for it
+	check(t, victim.PingContext(t.Context()))
+	check(t, killer.Close())
+
+	_ = within(10*time.Millisecond, func(ctx context.Context) error {
+		return sqlQuerier{victim}.exec(ctx, bed.SleepSQL(50*time.Millisecond))
+	})
+	check(t, victim.Close())
+	testbed.Eventually(t, patience, "the pool to give up on the KILL", func() bool { return len(p.snapshot().Totals.Closes) > 0 })
+	if got := value(t, p, bed.SleepSQL(1500*time.Millisecond)); got != "0" {
+		t.Error("the next borrower's SLEEP was killed")
+	}
+}
+
+// tunnel is a lib/pq dialer like those for SSH, whose connections have no address that could be dialled.
+type tunnel struct{ to string }
+
+type tunnelled struct{ net.Conn }
+
+func (tunnelled) RemoteAddr() net.Addr { return &net.UnixAddr{Net: "tunnel"} }
+
+func (d tunnel) Dial(string, string) (net.Conn, error) { return d.DialTimeout("", "", patience) }
+
+func (d tunnel) DialTimeout(_, _ string, timeout time.Duration) (net.Conn, error) {
+	conn, err := net.DialTimeout("tcp", d.to, timeout)
+	return tunnelled{conn}, err
+}
+
+func TestACancellationTakesTheWayThatItsConnectionDid(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.Postgres)
+	plain, custom := must(pq.NewConnector(bed.DSN())), must(pq.NewConnector(bed.DSN()))
+	custom.Dialer(tunnel{bed.Addr})
+	for _, connector := range []*pq.Connector{plain, custom} {
+		p := open(t, definition.Pool{Connector: connector})
+		ctx, cancel := context.WithCancel(t.Context())
+		done := stall(t, bed, func() error { return p.exec(ctx, bed.SleepSQL(forever)) })
+		cancel()
+		<-done
+		waitRunning(t, bed, 0)
+	}
 }
 
 func TestATransactionWithACancelledStatementCannotCommit(t *testing.T) {
@@ -136,6 +194,18 @@ func TestQueryTimeout(t *testing.T) {
 				return q.exec(ctx, "SELECT 1")
 			}) == nil
 		})
+	})
+}
+
+func TestQueryTimeoutLeavesRawAccessAlone(t *testing.T) {
+	eachDriver(t, func(t *testing.T, bed *testbed.Database, def definition.Pool) {
+		def.QueryTimeout = 10 * time.Millisecond
+		conn := must(open(t, def).db.Conn(t.Context()))
+		defer conn.Close()
+		check(t, facade.Raw(t.Context(), conn, func(raw driver.Conn) error {
+			_, err := raw.(driver.ExecerContext).ExecContext(t.Context(), bed.SleepSQL(700*time.Millisecond), nil)
+			return err
+		}))
 	})
 }
 
@@ -238,6 +308,25 @@ func TestASilencedMySQLSessionIsKilled(t *testing.T) {
 		return nil
 	}))
 	bed.WaitSessions(t, 0)
+}
+
+// The second cancellation must come while the first one's side connection is open, which may take a few tries.
+func TestASlowKillDoesNotPileUpSessions(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.MySQL)
+	proxy := testbed.NewProxy(t, bed.Addr)
+	p := open(t, definition.Pool{URL: bed.Via(proxy.Addr).URL(), MaxActive: 1})
+	testbed.Eventually(t, patience, "a slot to be kept until its session had ended", func() bool {
+		var old string
+		_ = p.pin(t.Context(), func(q querier) (err error) {
+			_ = within(10*time.Millisecond, func(ctx context.Context) error { return q.exec(ctx, bed.SleepSQL(forever)) })
+			old, err = q.row(t.Context(), bed.SessionIDSQL())
+			proxy.DelayExisting(700 * time.Millisecond)
+			return errors.Join(err, ask(q, 10*time.Millisecond))
+		})
+		check(t, p.db.Ping())
+		return old != "" && bed.Int(t, "SELECT count(*) FROM information_schema.processlist WHERE id = ?", old) == 0
+	})
 }
 
 type tracer chan any

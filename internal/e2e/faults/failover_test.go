@@ -72,7 +72,7 @@ func failover(t *testing.T, s *subject, next *testbed.Database) (v verdict) {
 	const writes = 100
 	one := share(1, writes, func(int) error { return alone.exec(ctx, write) })
 	many := share(4*maxActive, writes, func(int) error { return busy.exec(ctx, write) })
-	if v.errors(t, slices.MaxFunc([][]error{one, many}, func(a, b []error) int { return len(a) - len(b) }), maxActive, "of 100 writes fail"); v.held() {
+	if v.errors(t, slices.MaxFunc([][]error{one, many}, func(a, b []error) int { return len(a) - len(b) }), maxActive, "of 100 writes failed"); v.held() {
 		v.require(stored(t, next) == 2*writes-len(one)-len(many), "writes went astray")
 		v.require(onAll(ctx, alone, func(q querier) error { return q.exec(ctx, write) }) == nil, "a read-only session stays")
 	}

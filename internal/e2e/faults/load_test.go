@@ -28,6 +28,11 @@ func cancellations(t *testing.T, s *subject, bed *testbed.Database) (v verdict) 
 	c, proxy := behindProxy(t, s, bed)
 	check(t, fill(t.Context(), c))
 
+	var peak func() int
+	if *table {
+		peak = bed.WatchSessions(t)
+	}
+
 	// A bystander shares the connections. MySQL answers a killed SLEEP with 1, or with an error.
 	var hit, stuck atomic.Int64
 	stop := keepCalling(t, 1, time.Millisecond, func(int) {
@@ -41,19 +46,27 @@ func cancellations(t *testing.T, s *subject, bed *testbed.Database) (v verdict) 
 			return nil // the verdict is in, and logins are slow
 		}
 		// lib/pq waits for good if its one cancel request overtakes the statement.
+		// The limit allows for MariaDB, where a KILL that meets a SLEEP can stall for 2 s.
 		select {
-		case <-start(func() error { return cancelAtRandom(context.Background(), dice(i), c, bed) }):
-		case <-time.After(allow(time.Second)):
+		case <-start(func() error { return cancelAtRandom(context.Background(), dice(i), c, bed, forever) }):
+		case <-time.After(6 * time.Second):
 			stuck.Add(1)
 		}
 		return nil
 	})
 	stopped := start(func() error { stop(); return nil })
 
-	becomes(allow(2*time.Second), func() bool { return len(bed.Running(t)) == 0 && len(bed.Sessions(t)) <= maxActive })
-	left, sessions, logins := len(bed.Running(t)), len(bed.Sessions(t)), proxy.Answered()-maxActive
+	var left, sessions int
+	becomes(allow(2*time.Second), func() bool {
+		left, sessions = len(bed.Running(t)), len(bed.Sessions(t))
+		return left == 0 && sessions <= maxActive
+	})
+	logins := proxy.Answered() - maxActive
 	v.measure(left == 0, "%d still running", left)
 	v.measure(sessions <= maxActive, "%d sessions", sessions)
+	if *table {
+		v.measure(true, "%d at the peak", peak())
+	}
 	v.measure(logins <= storm, "%d reconnects", logins)
 	v.require(stuck.Load() < maxActive, "callers stuck")
 	v.require(hit.Load() == 0, "%d bystanders cancelled", hit.Load())
@@ -62,10 +75,10 @@ func cancellations(t *testing.T, s *subject, bed *testbed.Database) (v verdict) 
 	return v
 }
 
-// cancelAtRandom cancels one query. Half would never end, and the rest end about when their cancellation arrives.
-func cancelAtRandom(ctx context.Context, rng *rand.Rand, c client, bed *testbed.Database) error {
+// cancelAtRandom cancels one query. Half would take long, and the rest end about when their cancellation arrives.
+func cancelAtRandom(ctx context.Context, rng *rand.Rand, c client, bed *testbed.Database, long time.Duration) error {
 	const span = 6 * time.Millisecond
-	takes, after := forever, time.Duration(rng.Int64N(int64(span)))
+	takes, after := long, time.Duration(rng.Int64N(int64(span)))
 	if rng.IntN(2) == 0 {
 		takes = time.Duration(rng.Int64N(int64(2 * span)))
 	}
@@ -114,7 +127,7 @@ func cutDuringInserts(t *testing.T, s *subject, bed *testbed.Database) (v verdic
 	twice, lost := audit(t, bed, acknowledged)
 	v.measure(twice == 0, "%d stored twice", twice)
 	v.measure(lost == 0, "%d lost", lost)
-	v.require(len(errs) <= inserts/10, "%d errors", len(errs))
+	v.require(len(errs) <= inserts/10, "%d failed", len(errs))
 	return v
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/goproxool/proxool/definition"
 	"github.com/goproxool/proxool/internal/e2e/testbed"
 	"github.com/goproxool/proxool/manager"
 )
@@ -47,7 +48,7 @@ func killedWhileIdle(t *testing.T, s *subject, bed *testbed.Database) (v verdict
 			calls += 2 * maxActive
 		}
 	}
-	v.errors(t, errs, 0, "errors")
+	v.errors(t, errs, 0, "failed")
 	stored := bed.Int(t, "SELECT count(*) FROM t")
 	v.require(stored == calls-len(errs), "%d rows for %d inserts", stored, calls-len(errs))
 	return v
@@ -74,11 +75,53 @@ func silentWhileIdle(t *testing.T, s *subject, bed *testbed.Database) (v verdict
 		}
 		return nil
 	})
-	if v.errors(t, errs, 0, "errors"); v.held() {
+	if v.errors(t, errs, 0, "failed"); v.held() {
 		took := time.Since(began)
 		v.measure(took < allow(4*time.Second), "all served in %.1f s", took.Seconds())
 	}
 	return v
+}
+
+// Without tests on borrow, the first caller's timeout is the only warning.
+func TestOneSilentConnectionCondemnsItsSiblings(t *testing.T) {
+	each(t, func(t *testing.T, bed *testbed.Database) {
+		proxy := testbed.NewProxy(t, bed.Addr)
+		p := open(t, definition.Pool{URL: bed.Via(proxy.Addr).URL(), MaxActive: maxActive, TestOnBorrow: definition.Off})
+		check(t, fill(t.Context(), p))
+		proxy.Silence()
+		wantError(t, "the first caller", ask(p, 200*time.Millisecond), context.DeadlineExceeded)
+		check(t, fill(t.Context(), p))
+	})
+}
+
+// A notification that nobody has read looks like a server's last words, so the pool tests the connection.
+func TestACheckBeforeTheFirstSendKeepsToTheDeadline(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.Postgres)
+	proxy := testbed.NewProxy(t, bed.Addr)
+	p := open(t, definition.Pool{
+		URL: bed.Via(proxy.Addr).URL(), ResetSession: definition.ResetNever, TestOnBorrow: definition.Off, ValidationTimeout: patience,
+	})
+	check(t, p.exec(t.Context(), "LISTEN news"))
+	bed.Exec(t, "NOTIFY news", bed.SleepSQL(100*time.Millisecond))
+	proxy.Silence()
+	wantError(t, "the call", ask(p, 100*time.Millisecond), context.DeadlineExceeded)
+}
+
+func TestAnUnansweredCommitEndsWithItsContext(t *testing.T) {
+	eachDriver(t, func(t *testing.T, bed *testbed.Database, def definition.Pool) {
+		proxy := testbed.NewProxy(t, bed.Addr)
+		def.URL = bed.Via(proxy.Addr).URL()
+		p := open(t, def)
+		ctx, cancel := context.WithCancel(t.Context())
+		defer cancel()
+		tx := must(p.db.BeginTx(ctx, nil))
+		proxy.Silence()
+		done := start(tx.Commit)
+		testbed.Eventually(t, patience, "the commit to be sent", func() bool { return proxy.Dropped() > 0 })
+		cancel()
+		wantError(t, "Commit", within(0, func(context.Context) error { return <-done }), manager.ErrOutcomeUnknown)
+	})
 }
 
 func outage(t *testing.T, s *subject, bed *testbed.Database) (v verdict) {
@@ -172,14 +215,19 @@ func slowDials(t *testing.T, s *subject, bed *testbed.Database) (v verdict) {
 
 	var failed atomic.Int64
 	stop := keepCalling(t, 2*maxActive, time.Millisecond, func(int) {
-		if within(deadline, func(ctx context.Context) error { return c.exec(ctx, bed.SleepSQL(2*time.Millisecond)) }) != nil {
+		if within(deadline, func(ctx context.Context) error {
+			return c.pin(ctx, func(q querier) error {
+				defer time.Sleep(2 * time.Millisecond) // so that one connection is not enough
+				return q.exec(ctx, "SELECT 1")
+			})
+		}) != nil {
 			failed.Add(1)
 		}
 	})
 	time.Sleep(dial)
 	grew := becomes(allow(5*dial), func() bool { return failed.Load() > 0 || len(bed.Sessions(t)) == maxActive })
 	stop()
-	v.measure(failed.Load() == 0, "%d errors", failed.Load())
+	v.measure(failed.Load() == 0, "%d failed", failed.Load())
 	v.require(grew, "the pool does not grow")
 	return v
 }

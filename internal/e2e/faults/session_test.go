@@ -132,6 +132,20 @@ func TestThePoolsOwnSettingsSurviveAReset(t *testing.T) {
 	})
 }
 
+func TestAResetKeepsTheRoleThatTheLoginSet(t *testing.T) {
+	t.Parallel()
+	bed := testbed.New(t, testbed.Postgres)
+	role := "r" + bed.Name
+	asRoot(t, bed, "CREATE ROLE "+role, "GRANT "+role+" TO "+bed.User)
+	for _, driver := range []string{"postgres", "pgx"} {
+		p := open(t, definition.Pool{Driver: driver, URL: bed.With("role", role).URL(), MaxActive: 1})
+		check(t, borrow(t.Context(), p, "SET ROLE NONE"))
+		if got := value(t, p, "SELECT current_user::text"); got != role {
+			t.Errorf("%s: the next borrower is %s, want %s", driver, got, role)
+		}
+	}
+}
+
 func TestTwoPhaseCommitOnAPinnedConn(t *testing.T) {
 	eachDriver(t, func(t *testing.T, bed *testbed.Database, def definition.Pool) {
 		bed.Exec(t, "CREATE TABLE t (n integer)")

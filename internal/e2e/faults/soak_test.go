@@ -90,7 +90,7 @@ func (w *workload) job(rng *rand.Rand) error {
 	case 1:
 		return borrow(ctx, p, "BEGIN", "INSERT INTO shifting VALUES (-1)")
 	case 2:
-		return cancelAtRandom(ctx, rng, p, bed)
+		return cancelAtRandom(ctx, rng, p, bed, 3*time.Second) // an outage can leave one running
 	case 3:
 		zone, err := p.row(ctx, showZone)
 		if zone == "Asia/Tokyo" || zone == "+09:00" {

@@ -28,7 +28,7 @@ func transactionLeftOpen(t *testing.T, s *subject, bed *testbed.Database) (v ver
 		}
 		_ = borrow(ctx, c, "BEGIN", "COMMIT") // which would commit whatever is still open
 	}
-	v.measure(lost == 0, "%d of %d next inserts not committed", lost, len(ways))
+	v.measure(lost == 0, "%d of %d next inserts lost", lost, len(ways))
 	kept := bed.Int(t, "SELECT count(*) FROM t WHERE n = -1")
 	v.require(kept == 0, "%d abandoned inserts committed", kept)
 	return v
@@ -150,7 +150,7 @@ func alteredTable(t *testing.T, s *subject, bed *testbed.Database) (v verdict) {
 			}
 		}
 	}
-	v.errors(t, errs, 0, "errors")
+	v.errors(t, errs, 0, "failed")
 	v.measure(wrong == 0, "%d wrong values", wrong)
 	return v
 }

@@ -73,6 +73,7 @@ func (l *link) relay(dst, src *net.TCPConn) {
 		case !sleep(l.ctx, time.Until(p.due)):
 			return
 		case l.silent.Load():
+			l.proxy.dropped.Add(int64(len(p.data)))
 		case errors.Is(p.err, io.EOF):
 			_ = dst.CloseWrite() // the other direction notices if dst is gone
 		case p.err != nil:

@@ -25,6 +25,7 @@ type Proxy struct {
 	latency  atomic.Int64 // a time.Duration
 	cutReply atomic.Bool
 	answered atomic.Int64
+	dropped  atomic.Int64
 
 	mu        sync.Mutex
 	ln        net.Listener // nil while refusing
@@ -112,6 +113,9 @@ func (p *Proxy) Silence() {
 		l.silent.Store(true)
 	}
 }
+
+// Dropped counts the bytes that [Proxy.Silence] has swallowed.
+func (p *Proxy) Dropped() int { return int(p.dropped.Load()) }
 
 // DelayExisting adds d to the latency of the existing connections alone, so that new ones overtake them.
 func (p *Proxy) DelayExisting(d time.Duration) {
