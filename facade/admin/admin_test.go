@@ -56,16 +56,16 @@ func (s site) ask(status int, request string, headers ...string) string {
 // reply has the fields of both the overview and a pool.
 type reply struct {
 	manager.Snapshot
-	Leaking, Matched, Statements int
-	Operable                     bool
-	Summary                      struct{ Pools, Troubled, Waiters int }
-	Attention                    []string
-	Pools                        []reply
-	Budgets                      []manager.BudgetUsage
-	BudgetUsage                  manager.BudgetUsage
-	SQL                          []listeners.SQLStatistics
-	Definition                   map[string]any
-	Events                       []struct {
+	Matched, Statements int
+	Operable            bool
+	Summary             struct{ Pools, Troubled, Waiters int }
+	Attention           []string
+	Pools               []reply
+	Budgets             []manager.BudgetUsage
+	BudgetUsage         manager.BudgetUsage
+	SQL                 []listeners.SQLStatistics
+	Definition          map[string]any
+	Events              []struct {
 		Alias, Kind, Text, SQL, Site string
 		Count                        int
 	}

@@ -59,7 +59,7 @@ func TestStarvedPoolsComeFirst(t *testing.T) {
 		rig.Contains(t, s.ask(http.StatusOK, "GET /api/pools?offset=2147483647&limit=2147483647"), `"pools":[]`)
 
 		r.Must(r.ResetStatistics("leaking"))
-		rig.Equal(t, "leaks after a reset", s.get("?q=leaking").Pools[0].Leaking, 1)
+		rig.Equal(t, "leaks after a reset", s.get("?q=leaking").Pools[0].Counts.Leaking, 1)
 	})
 }
 
@@ -101,7 +101,7 @@ func TestAPoolShowsHoldersSQLEventsAndNoSecrets(t *testing.T) {
 		got := s.get("/p?limit=1")
 		holder := got.Connections[0].Holder
 		rig.Contains(t, holder.Site, "TestAPoolShowsHoldersSQLEventsAndNoSecrets", "api_test.go:")
-		rig.Equal(t, "holder", fmt.Sprint(holder.Held, " ", holder.SQL, got.Leaking), "8s "+slow+"1")
+		rig.Equal(t, "holder", fmt.Sprint(holder.Held, " ", holder.SQL, got.Counts.Leaking), "8s "+slow+"1")
 		rig.Equal(t, "top SQL", fmt.Sprint(got.Statements, len(got.SQL), got.SQL[0].SQL), "2 1"+slow)
 		rig.Contains(t, s.get("/p?sort=count").SQL[0].SQL, "quick")
 		rig.Equal(t, "budget", got.BudgetUsage, s.get("").Budgets[0])

@@ -65,11 +65,8 @@ func (s *summary) add(r *row) {
 	s.Failed += r.failed()
 }
 
-type row struct {
-	manager.Snapshot
-	// Leaking counts the connections that have now been held for leakThreshold or longer.
-	Leaking int `json:"leaking"`
-}
+// row is a snapshot, with what the overview asks of one.
+type row struct{ manager.Snapshot }
 
 func (r *row) failed() uint64 { return r.Totals.Refused + r.Totals.Timeouts }
 func (r *row) usage() float64 { return float64(r.Counts.Active) / float64(r.MaxActive) }
@@ -83,7 +80,7 @@ func (r *row) gravity() int {
 		return 3
 	case r.Suspended:
 		return 2
-	case r.Leaking > 0:
+	case r.Counts.Leaking > 0:
 		return 1
 	}
 	return 0
@@ -141,7 +138,6 @@ func (h *Handler) serveOverview(w http.ResponseWriter, r *http.Request) error {
 	worst := best{order: byTrouble, keep: 3}
 	var pool row
 	for pool.Snapshot = range h.m.All() {
-		pool.Leaking = h.leaking(&pool.Snapshot)
 		if o.Summary.add(&pool); pool.gravity() > 0 {
 			worst.offer(&pool)
 		}
@@ -162,15 +158,6 @@ func (h *Handler) serveOverview(w http.ResponseWriter, r *http.Request) error {
 func (r *row) matches(search string) bool {
 	holds := func(text string) bool { return strings.Contains(strings.ToLower(text), search) }
 	return search == "" || holds(r.Alias) || holds(r.Template) || holds(r.Budget)
-}
-
-// leaking looks at the connections only of a pool that has reported a leak.
-func (h *Handler) leaking(s *manager.Snapshot) int {
-	if s.Counts.Active == 0 || s.Totals.Leaks == 0 {
-		return 0
-	}
-	d, _ := h.detail(s.Alias) // none, if it has just gone
-	return d.Leaking
 }
 
 // budgets lists them fullest first, each with its largest shares.

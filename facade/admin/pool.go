@@ -15,7 +15,7 @@ const defaultStatements = 25
 
 type detail struct {
 	envelope
-	row
+	manager.Snapshot
 	LeakThreshold time.Duration        `json:"leakThreshold"`
 	BudgetUsage   *manager.BudgetUsage `json:"budgetUsage,omitempty"`
 	// Statements counts those with figures, and SQL lists the first of them.
@@ -24,23 +24,6 @@ type detail struct {
 	Events     []event                   `json:"events"`
 	// Definition masks its secrets as it is marshalled.
 	Definition definition.Pool `json:"definition"`
-}
-
-// detail returns a pool's connections and definition.
-func (h *Handler) detail(alias string) (d detail, err error) {
-	if d.Snapshot, err = h.m.Snapshot(alias); err != nil {
-		return d, err
-	}
-	if d.Definition, err = h.m.Definition(alias); err != nil {
-		return d, err
-	}
-	d.LeakThreshold = max(d.Definition.LeakThreshold, 0)
-	for _, c := range d.Connections {
-		if c.Holder != nil && d.LeakThreshold > 0 && c.Holder.Held >= d.LeakThreshold {
-			d.Leaking++
-		}
-	}
-	return d, nil
 }
 
 var sqlOrders = map[string]func(listeners.SQLStatistics) int64{
@@ -58,7 +41,11 @@ func (h *Handler) servePool(w http.ResponseWriter, r *http.Request, alias string
 	if p.err != nil {
 		return p.err
 	}
-	d, err := h.detail(alias)
+	snapshot, err := h.m.Snapshot(alias)
+	if err != nil {
+		return err
+	}
+	def, err := h.m.Definition(alias)
 	if err != nil {
 		return err
 	}
@@ -67,8 +54,10 @@ func (h *Handler) servePool(w http.ResponseWriter, r *http.Request, alias string
 		return err
 	}
 	slices.SortStableFunc(list, func(a, b listeners.SQLStatistics) int { return cmp.Compare(key(b), key(a)) })
-	d.Statements, d.SQL = len(list), append([]listeners.SQLStatistics{}, list[:min(len(list), limit)]...)
-	d.envelope, d.Events = h.envelope(), h.journal.of(alias)
+	d := detail{
+		envelope: h.envelope(), Snapshot: snapshot, Definition: def, LeakThreshold: max(def.LeakThreshold, 0), Events: h.journal.of(alias),
+		Statements: len(list), SQL: append([]listeners.SQLStatistics{}, list[:min(len(list), limit)]...),
+	}
 	if d.Budget != "" {
 		for _, b := range h.budgets() {
 			if b.Name == d.Budget {

@@ -59,6 +59,8 @@ var figures = []figure{
 
 	newFigure(gauge, "proxool_waiters", "Borrowers that have no connection yet.",
 		func(s snapshot) int { return s.Counts.Waiters }),
+	newFigure(gauge, "proxool_leaking_connections", "Connections still borrowed after being reported as leaks.",
+		func(s snapshot) int { return s.Counts.Leaking }),
 	newFigure(gauge, "proxool_dialling_connections", "Connections being opened.",
 		func(s snapshot) int { return s.Counts.Dialling }),
 	newFigure(gauge, "proxool_suspended", "Whether the pool is suspended.",

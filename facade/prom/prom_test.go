@@ -96,7 +96,7 @@ func TestAStarvedPoolShows(t *testing.T) {
 			`proxool_leaks_total{db_name="p"} 2`, `proxool_closed_total{db_name="p",reason="evicted"} 1`,
 			`proxool_hold_seconds_bucket{db_name="p",le="30"} 0`, `proxool_hold_seconds_bucket{db_name="p",le="+Inf"} 1`,
 			`proxool_hold_seconds_sum{db_name="p"} 40`, `proxool_wait_seconds_bucket{db_name="p",le="30"} 2`,
-			`proxool_dial_seconds_count{db_name="p"} 2`,
+			`proxool_dial_seconds_count{db_name="p"} 2`, `proxool_leaking_connections{db_name="p"} 1`,
 			`proxool_budget_max_connections{budget="shard"} 1`, `proxool_budget_used_connections{budget="shard"} 1`,
 			`proxool_budget_waiters{budget="shard"} 2`)
 

@@ -161,6 +161,21 @@ func TestTransactionsAndLeaksAreCounted(t *testing.T) {
 	})
 }
 
+func TestStatementCacheUseIsCounted(t *testing.T) {
+	rig.Run(t, func(t *testing.T, r *rig.Rig) {
+		r.Add(definition.Pool{Alias: "p"})
+		stmt, err := r.DB("p").Prepare("DELETE FROM t WHERE id = ?")
+		r.Must(err)
+		r.Must(r.EvictAll("p", manager.Now)) // so that the first run finds nothing kept
+		for i := range 20 {
+			_, err := stmt.Exec(i)
+			r.Must(err)
+		}
+		totals := r.Look("p").Totals
+		rig.Equal(t, "hits and misses", []uint64{totals.CacheHits, totals.CacheMisses}, []int{19, 1})
+	})
+}
+
 func TestWindowsGoToListenersAndOptionallyTheLog(t *testing.T) {
 	for _, logged := range []bool{false, true} {
 		rig.Run(t, func(t *testing.T, r *rig.Rig) {

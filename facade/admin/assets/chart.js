@@ -28,7 +28,7 @@ const canvas = { viewBox: '0 0 100 100', preserveAspectRatio: 'none', 'aria-hidd
 // chart draws lines, with the values at pointer (a share of the width) or else the latest.
 export function chart({ title, lines, format, least }, samples, pointer) {
   const end = samples.at(-1).at;
-  const span = 1e3 * ([20, 30, 60, 120].find(s => 1e3 * s >= end - samples[0].at) ?? 300);
+  const span = 5e3 * Math.max(Math.ceil((end - samples[0].at) / 5e3), 3);
   const top = ceiling(Math.max(highest(samples, lines), least));
   const distance = s => Math.abs(end - s.at - (1 - (pointer ?? 1)) * span);
   const read = samples.reduce((a, b) => distance(b) < distance(a) ? b : a);

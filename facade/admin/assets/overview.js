@@ -20,6 +20,7 @@ export async function load({ q, sort, reverse, offset }, signal) {
   // One of these may be gone by now.
   const details = await Promise.allSettled(watched(data).map(alias => get(poolPath(alias), { sort: 'mean', limit: 3 }, signal)));
   data.details = details.flatMap(d => d.value ?? []).map(pool => ({ ...pool, recovered: !data.attention.includes(pool.alias) }));
+  data.pools = data.pools.map(pool => data.details.find(d => d.alias === pool.alias) ?? pool); // so that the two agree
   for (const pool of [...data.details, ...data.pools]) sample(pool.alias, data.time, pool);
   sample(everything, data.time, { totals: { served: data.summary.served, refused: data.summary.failed, timeouts: 0 } });
   return data;

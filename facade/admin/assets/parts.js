@@ -19,7 +19,7 @@ export const stat = (label, value, note, alarming) =>
 export function condition(pool) {
   if (pool.suspended) return ['suspended', 'amber'];
   if (pool.state === 'down' || pool.state === 'overloaded') return [pool.state, 'red'];
-  if (pool.leaking) return ['leaking', 'amber'];
+  if (pool.counts.leaking) return ['leaking', 'amber'];
   if (pool.recovered) return ['recovering', 'amber'];
   return pool.state === 'busy' || latestOf(pool.alias).served ? ['busy', 'green'] : [pool.started ? 'quiet' : 'not started', 'grey'];
 }
@@ -32,12 +32,12 @@ export const squeezed = ({ state, counts, maxActive, budgetUsage }) =>
 
 // diagnosis says in a sentence how a pool is doing.
 export function diagnosis(pool) {
-  const { counts, maxActive, state, suspended, leaking, leakThreshold } = pool;
+  const { counts, maxActive, state, suspended, leakThreshold } = pool;
   const facts = [
     suspended ? 'Lends nothing until resumed' : state === 'down' ? 'Cannot connect' : `${counts.active} of ${plural(maxActive, 'connection')} in use`,
     counts.waiters ? `${plural(counts.waiters, 'borrower')} waiting` : state === 'overloaded' && 'borrowers were just turned away',
     squeezed(pool) && `budget ${pool.budget} is full`,
-    leaking && `${leaking} held for over ${duration(leakThreshold)}`,
+    counts.leaking && `${counts.leaking} held for over ${duration(leakThreshold)}`,
   ];
   return facts.filter(Boolean).join(', ') + '.';
 }

@@ -15,7 +15,7 @@ const charts = [
   {
     title: 'Connections', format: count, least: 2,
     lines: [
-      { key: 'active', label: 'In use', tone: 'blue', area: true }, { key: 'idle', label: 'Idle', tone: 'green' },
+      { key: 'active', label: 'In use', tone: 'blue', area: true }, { key: 'idle', label: 'Idle', tone: 'pale' },
       { key: 'waiters', label: 'Waiting', tone: 'red' }, { key: 'maxActive', label: 'Limit', tone: 'grey' },
     ],
   },
@@ -98,8 +98,7 @@ function connections(pool) {
     all.length ? table('connections', columns, all.slice(0, connectionsShown), c => c.id) : empty('No connection is open.'));
 }
 
-const pairs = (name, entries) => h('dl.pairs', { class: name }, entries.map(([key, value]) =>
-  h('div', { class: value.length > 24 && 'long' }, h('dt', key), h('dd', value))));
+const pairs = (name, entries) => h('dl.pairs', { class: name }, entries.map(([key, value]) => h('div', h('dt', key), h('dd', value))));
 
 function figures({ totals: t, peaks, bounds, cacheOff, since, time }) {
   const lookups = t.cacheHits + t.cacheMisses;

@@ -65,10 +65,11 @@ func TestTheFirstScreenNamesTheStarvedPoolItsHolderAndItsSQL(t *testing.T) {
 	p.until("one('.chart .line').getAttribute('d').includes('L')", true)
 	p.until("one('.holders details').open", true)
 
-	lease.Release()
-	p.sees(".card", "Nothing is borrowed")
 	p.click(".brand")
+	p.sees(".incident", "overloaded")
+	lease.Release()
 	p.sees(".incident", "recovering")
+	p.sees(".incident", "Nothing is borrowed")
 }
 
 func TestSearchSortAndPages(t *testing.T) {
