@@ -107,15 +107,12 @@ func (s *Session) run(ctx context.Context, c *call, st *Statement, query bool, o
 			return nil
 		}
 		// A fragile statement's failure has aborted its transaction.
-		if !s.dropIfStale(k, err) || s.link.Fragile && inTransaction || c.cancelled() {
+		if !s.dropIfStale(k, err) || s.link.Fragile && inTransaction {
 			return err
 		}
 	}
 	return s.runAfresh(ctx, c, st, args, query, out)
 }
-
-// cancelled reports whether the server has been asked to stop the call, and so would not be asked again.
-func (c *call) cancelled() bool { return c.watch != nil && c.watch.sent.Load() }
 
 // dropIfStale drops a kept statement that err casts doubt on, and reports whether it surely did not run.
 func (s *Session) dropIfStale(k *kept, err error) (refused bool) {

@@ -191,3 +191,6 @@ func exec(t *testing.T, c client, statements ...string) {
 		}
 	}
 }
+
+// finish ends a transaction that may have failed, or be over already.
+func finish(end func() error) { _ = end() }

@@ -250,7 +250,7 @@ func TestMorePreparedStatementsThanPlacesAllWork(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, db *testbed.Database) {
 		p := open(t, db, definition.Pool{StatementCacheSize: 2})
 		tx := must(p.Begin())
-		defer tx.Rollback()
+		defer finish(tx.Rollback)
 		var stmts []*sql.Stmt
 		for n := range 5 {
 			stmts = append(stmts, must(tx.Prepare(distinct(db, n))))
@@ -274,7 +274,7 @@ func TestPreparingAgainSeesAChangedColumn(t *testing.T) {
 		defer stmt.Close()
 		for range conns {
 			tx := must(p.Begin())
-			defer tx.Commit()
+			defer finish(tx.Commit)
 			must(tx.Stmt(stmt).Exec("007"))
 		}
 	}

@@ -23,7 +23,7 @@ func named(t *testing.T, bouncer *testbed.Database) (n int) {
 	plain := bouncer.Open(t)
 	for range serverConns {
 		tx := must(plain.Begin())
-		defer tx.Rollback()
+		defer finish(tx.Rollback)
 		n += scan[int](t, tx, "SELECT count(*) FROM pg_prepared_statements")
 	}
 	return n
@@ -98,7 +98,7 @@ func TestEveryResultIsRightBehindPgBouncer(t *testing.T) {
 				inTx := func(wrap func(client) client) func(string, any) string {
 					return func(query string, arg any) string {
 						tx := must(p.Begin())
-						defer tx.Commit()
+						defer finish(tx.Commit)
 						return observe(wrap(tx), query, arg)
 					}
 				}
