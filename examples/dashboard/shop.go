@@ -20,7 +20,7 @@ const schema = `CREATE TABLE items AS
 func init() {
 	// pause(ms) stands in for a busy server, without keeping a core busy.
 	sqlite.MustRegisterScalarFunction("pause", 1, func(_ *sqlite.FunctionContext, args []driver.Value) (driver.Value, error) {
-		time.Sleep(time.Duration(args[0].(int64)) * time.Millisecond)
+		time.Sleep(time.Duration(args[0].(int64) * int64(time.Millisecond)))
 		return true, nil
 	})
 }
