@@ -41,7 +41,7 @@ type CacheMode string
 // The values of [Pool.StatementCache].
 const (
 	CacheSafe   CacheMode = "safe"   // only where a stale statement can be repaired unseen
-	CacheAlways CacheMode = "always" // inside PostgreSQL transactions too
+	CacheAlways CacheMode = "always" // inside PostgreSQL transactions, and on Oracle MySQL, too
 	CacheOff    CacheMode = "off"    // only what the program prepares itself
 )
 

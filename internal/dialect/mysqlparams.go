@@ -14,6 +14,7 @@ import (
 // stores "007" as "7". When it prepares the statement again it keeps the types of that
 // call's arguments: after one float, "ab" is read as 0. It cannot be made to refuse instead.
 // So a kept statement serves only arguments of one list of kinds, none of which needs converting.
+// Even those may compare differently once a column has become a date or a time, so only statementCache: always keeps any.
 
 // argumentKind is a Go type, and anything else about a value that could make the server prepare again.
 type argumentKind uint64

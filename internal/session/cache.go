@@ -87,6 +87,8 @@ func (ca *cache) whyOff(s *Session) string {
 		return "pooler is transaction"
 	case !s.mayName():
 		return "there is no evidence of a direct connection; set pooler to none if no transaction pooler is in the way"
+	case s.link.Infers && s.settings().StatementCache != definition.CacheAlways:
+		return "on this MySQL a kept statement may compare differently after a column changes type; statementCache: always accepts that"
 	case !ca.canCheck(s):
 		return "a stale statement could not be told: the connection is compressed, or this version of the driver is not known"
 	case ca.size(s) == 0:
@@ -192,7 +194,7 @@ func (ca *cache) applies(s *Session, st *Statement) bool {
 	}
 	mode := s.settings().StatementCache
 	if s.link.NoCache != "" || mode == definition.CacheOff || !st.Text.Has(sqltext.Keepable) ||
-		len(st.Text.SQL) > maxKeptText || !s.mayName() {
+		len(st.Text.SQL) > maxKeptText || !s.mayName() || s.link.Infers && mode != definition.CacheAlways {
 		return false
 	}
 	return !s.link.Fragile || !s.inTransaction() || mode == definition.CacheAlways && s.tx != nil && s.tx != ca.changedIn

@@ -42,8 +42,12 @@ type pool struct {
 }
 
 // open opens a pool on db, of one connection unless def says otherwise.
+// On Oracle MySQL the mode defaults to the only one that keeps statements there.
 func open(t *testing.T, db *testbed.Database, def definition.Pool) *pool {
 	t.Helper()
+	if db.Server.Oracle && def.StatementCache == "" {
+		def.StatementCache = definition.CacheAlways
+	}
 	m := manager.New()
 	def.Alias, def.URL, def.MaxActive, def.MaxWait = "db", db.URL(), max(def.MaxActive, 1), time.Minute
 	check(t, m.Register(def))

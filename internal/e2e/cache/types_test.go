@@ -65,10 +65,11 @@ type matrix struct {
 	db    *testbed.Database
 	plain *sql.DB
 	types []string
+	mode  definition.CacheMode
 }
 
 func newMatrix(t *testing.T, db *testbed.Database, types []string) *matrix {
-	m := &matrix{t, db, db.Open(t), types}
+	m := &matrix{t, db, db.Open(t), types, definition.CacheSafe}
 	if db.Kind == testbed.Postgres {
 		db.Exec(t, "CREATE EXTENSION citext", "CREATE TYPE mood AS ENUM ('ab', '5')", "CREATE DOMAIN positive AS integer CHECK (VALUE > 0)")
 	}
@@ -116,14 +117,14 @@ func (m *matrix) stored() map[int]string {
 
 // mustBeKept reports whether a hot statement has to take arg. Oracle MySQL's cannot safely take them all.
 func (m *matrix) mustBeKept(query, typ string, arg any) bool {
-	return !m.db.Server.Oracle || arg == nil || arg == any(5) && strings.Contains(typ, "int") ||
-		arg == any("ab") && (typ == "text" || strings.Contains(typ, "char")) && !strings.Contains(query, "/")
+	return !m.db.Server.Oracle || m.mode == definition.CacheAlways && (arg == nil || arg == any(5) && strings.Contains(typ, "int") ||
+		arg == any("ab") && (typ == "text" || strings.Contains(typ, "char")) && !strings.Contains(query, "/"))
 }
 
-// withinOracleLimit reports whether a difference is the documented one: on Oracle MySQL, a column has become a date
-// or a time, and is compared with a value that it could not hold.
+// withinOracleLimit reports whether a difference is the documented one: under always on Oracle MySQL, a column has
+// become a date or a time, and is compared with a value that it could not hold.
 func (m *matrix) withinOracleLimit(query, typ string, storable bool) bool {
-	return m.db.Server.Oracle && strings.HasPrefix(query, "SELECT id") && !storable &&
+	return m.db.Server.Oracle && m.mode == definition.CacheAlways && strings.HasPrefix(query, "SELECT id") && !storable &&
 		(strings.HasPrefix(typ, "date") || typ == "time")
 }
 
@@ -206,35 +207,43 @@ func TestAColumnChangesTypeUnderAHotStatement(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, db *testbed.Database) {
 		pairs, types := pairsOf(db.Kind)
 		m := newMatrix(t, db, types)
-		pools := make([]*pool, len(arguments))
-		for i := range pools {
-			pools[i] = open(t, db, definition.Pool{})
+		m.compareAll(pairs)
+		if db.Server.Oracle {
+			m.mode = definition.CacheAlways
+			m.compareAll(pairs)
 		}
-		var count tally
-		for n, pair := range pairs {
-			for s, shape := range shapes {
-				for _, inTx := range []bool{false, true} {
-					if inTx && s != n%len(shapes) {
-						continue
-					}
-					// On a slow machine a statement may age out before its turn.
-					for try := 1; !m.compare(pools, db.SQL(shape), pair, inTx, &count); try++ {
-						if try == 10 {
-							t.Fatalf("%v: %s does not stay hot", pair, shape)
-						}
+	})
+}
+
+func (m *matrix) compareAll(pairs [][2]string) {
+	pools := make([]*pool, len(arguments))
+	for i := range pools {
+		pools[i] = open(m.T, m.db, definition.Pool{StatementCache: m.mode})
+	}
+	var count tally
+	for n, pair := range pairs {
+		for s, shape := range shapes {
+			for _, inTx := range []bool{false, true} {
+				if inTx && s != n%len(shapes) {
+					continue
+				}
+				// On a slow machine a statement may age out before its turn.
+				for try := 1; !m.compare(pools, m.db.SQL(shape), pair, inTx, &count); try++ {
+					if try == 10 {
+						m.Fatalf("%v: %s does not stay hot", pair, shape)
 					}
 				}
 			}
 		}
-		t.Logf("%d pairs, %d cases; a naive cache was silently wrong in %d", len(pairs), count.cases, count.naiveWrong)
-		if db.Server.Oracle {
-			t.Logf("%d cases differ within the documented limit", count.oracleLimit)
-		}
-		// MariaDB needs no help.
-		if (db.Kind == pg || db.Server.Oracle) && count.naiveWrong == 0 {
-			t.Error("the test cannot tell a naive cache from the plain driver")
-		}
-	})
+	}
+	m.Logf("%s: %d pairs, %d cases; a naive cache was silently wrong in %d", m.mode, len(pairs), count.cases, count.naiveWrong)
+	if m.db.Server.Oracle {
+		m.Logf("%d cases differ within the documented limit", count.oracleLimit)
+	}
+	// MariaDB needs no help.
+	if (m.db.Kind == pg || m.db.Server.Oracle) && count.naiveWrong == 0 {
+		m.Error("the test cannot tell a naive cache from the plain driver")
+	}
 }
 
 // A server may remember the types of a statement's earlier arguments.
