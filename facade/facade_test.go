@@ -9,6 +9,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/goproxool/proxool/definition"
 	"github.com/goproxool/proxool/facade"
 )
 
@@ -29,4 +30,14 @@ func TestTheEnvironmentNamesTheFiles(t *testing.T) {
 	if got := facade.Aliases(); !slices.Equal(got, []string{"a", "b"}) {
 		t.Errorf("aliases: %v", got)
 	}
+}
+
+func TestReadingDoesNotWaitForAChangeOfDefinition(t *testing.T) {
+	t.Cleanup(func() { check(facade.Shutdown(context.Background())) })
+	check(facade.Register(definition.Pool{Alias: "a", URL: "sqlite::memory:"}))
+	check(facade.Update("a", func(*definition.Pool) {
+		if _, err := facade.Snapshot("a"); err != nil {
+			t.Error(err)
+		}
+	}))
 }

@@ -92,20 +92,19 @@ func Instance() *ConnectionPoolManager { return instance() }
 
 // loadEnvironment loads the files that the environment names, until that has once succeeded.
 func (m *ConnectionPoolManager) loadEnvironment() error {
-	if m.environment == "" || m.envLoaded.Load() {
+	if m.environment == "" || m.envLoaded.Load() || os.Getenv(m.environment) == "" {
 		return nil
 	}
 	defer m.beginChange()()
 	if m.envLoaded.Load() {
 		return nil
 	}
-	paths := splitPaths(os.Getenv(m.environment))
-	for _, path := range paths {
+	for _, path := range splitPaths(os.Getenv(m.environment)) {
 		if err := m.loadPath(path, nil); err != nil {
 			return err
 		}
 	}
-	m.envLoaded.Store(len(paths) > 0)
+	m.envLoaded.Store(true)
 	return nil
 }
 

@@ -95,7 +95,7 @@ func TestLinksLeadSomewhere(t *testing.T) {
 
 // importable lists the packages that a fragment may use without importing them.
 var importable = []string{
-	"context", "database/sql", "database/sql/driver", "embed", "errors", "fmt", "io/fs", "log", "log/slog", "net/http", "os", "strings", "time",
+	"context", "crypto/subtle", "database/sql", "database/sql/driver", "embed", "errors", "fmt", "io/fs", "log", "log/slog", "net/http", "os", "strings", "time",
 	module + "definition", module + "facade", module + "facade/admin", module + "facade/otel", module + "facade/prom", module + "listeners", module + "manager",
 	"github.com/lib/pq", "github.com/prometheus/client_golang/prometheus", "github.com/prometheus/client_golang/prometheus/promhttp",
 }
