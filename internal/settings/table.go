@@ -215,7 +215,7 @@ var Sections = []Section{
 		{Name: "resetSession", Field: "ResetSession", Kind: Choice, Default: "auto", Values: []string{"auto", "always", "never"},
 			Doc: "When a returned connection's session state is cleared: when the borrower's SQL may have left some, after every use, or not at all. An open transaction is always rolled back."},
 		{Name: "statementCache", Field: "StatementCache", Kind: Choice, Default: "safe", Values: []string{"safe", "always", "off"},
-			Doc: "When statements stay prepared on a connection: where a stale one can be repaired unseen, inside PostgreSQL transactions too, or not at all."},
+			Doc: "When statements stay prepared on a connection: where a stale one can be repaired unseen, also inside PostgreSQL transactions and on Oracle MySQL, or not at all."},
 		{Name: "statementCacheSize", Field: "StatementCacheSize", Kind: Size, Derived: "256, or fewer where the server limits them",
 			Doc: "The most statements kept on a connection.",
 			Java: []Name{
