@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
@@ -23,7 +24,6 @@ const (
 	resolveTimeout = 10 * time.Second
 	failureKeptFor = time.Second
 	maxQuestions   = 1024 // under way, and failures kept
-	maxAliasLength = 255
 )
 
 // SetResolver sets the function that defines pools on their first use, or with
@@ -51,6 +51,7 @@ type catalog struct {
 	resolve Resolver
 	asking  map[string]*question
 	failed  *simplelru.LRU[string, *question]
+	running atomic.Int32 // calls, those left behind included
 }
 
 // question is one call of a resolver.
@@ -68,14 +69,16 @@ func (c *catalog) askLocked(alias string) (*question, error) {
 	if q, ok := c.failed.Get(alias); ok && time.Since(q.at) < failureKeptFor {
 		return q, nil
 	}
-	if alias == "" || len(alias) > maxAliasLength {
+	// Only what could be a pool's alias is put to the resolver.
+	if def, err := definition.ParseDSN(alias); err != nil || def.Alias != alias || def.IsTemplate() {
 		return nil, c.m.unknownLocked(alias)
 	}
-	if len(c.asking) >= maxQuestions {
+	if c.running.Load() >= maxQuestions {
 		return nil, aliasError(alias, fmt.Errorf("%w are being resolved", ErrTooManyPools))
 	}
 	q, present := &question{answered: make(chan struct{})}, c.m.era
 	c.asking[alias] = q
+	c.running.Add(1)
 	// The answer outlives the caller that asked, as a dial does.
 	present.background.Go(func() {
 		defer close(q.answered)
@@ -102,6 +105,7 @@ func (c *catalog) call(ctx context.Context, alias string) (def definition.Pool, 
 	var answer definition.Pool
 	done := make(chan error, 1)
 	go func() {
+		defer c.running.Add(-1)
 		defer func() {
 			if r := recover(); r != nil {
 				done <- fmt.Errorf("panic: %v", r)
@@ -120,15 +124,16 @@ func (c *catalog) call(ctx context.Context, alias string) (def definition.Pool, 
 		return def, aliasError(alias, fmt.Errorf("resolver: %w", err))
 	}
 	def = answer.Clone()
-	if def.Alias = alias; def.IsTemplate() {
-		return def, aliasError(alias, ErrUnknownAlias)
-	}
+	def.Alias = alias
 	return def, def.Validate()
 }
 
 func (c *catalog) adoptLocked(def definition.Pool) (any, error) {
 	if target, ok := c.m.aliases.Load(def.Alias); ok {
 		return target, nil
+	}
+	if f := c.m.familyLocked(def.Alias); f != nil { // defined while the resolver ran
+		return c.m.instantiateLocked(f, def.Alias)
 	}
 	if err := c.m.checkNamesLocked(&def, c.m.budgets, sql.Drivers()); err != nil {
 		return nil, err
@@ -142,5 +147,18 @@ func (q *question) await(ctx context.Context) (any, error) {
 		return q.target, q.err
 	case <-ctx.Done():
 		return nil, ctx.Err()
+	}
+}
+
+// dropUnbudgetedLocked drops the resolver's pools whose budget is gone. Left
+// alone they would keep its cap for themselves, beside any later one of that name.
+func (m *ConnectionPoolManager) dropUnbudgetedLocked() {
+	if m.resolved == nil {
+		return
+	}
+	for e := range m.resolved.members {
+		if m.budgets[e.given.Budget] == nil {
+			e.retireLocked()
+		}
 	}
 }

@@ -35,6 +35,8 @@ func (m *ConnectionPoolManager) defineFamilyLocked(template definition.Pool, fil
 	for e := range f.members {
 		if def, err := template.Instantiate(e.alias); err == nil {
 			e.redefineLocked(def, m.budgets[def.Budget].Budget)
+		} else {
+			e.retireLocked()
 		}
 	}
 }
@@ -48,6 +50,15 @@ func (m *ConnectionPoolManager) familyLocked(alias string) (best *family) {
 		}
 	}
 	return best
+}
+
+// instantiateLocked registers the pool that a template defines for alias.
+func (m *ConnectionPoolManager) instantiateLocked(f *family, alias string) (*entry, error) {
+	def, err := f.template.Instantiate(alias)
+	if err != nil {
+		return nil, fmt.Errorf("proxool: %w: %w", ErrUnknownAlias, err)
+	}
+	return m.adoptLocked(f, def)
 }
 
 // adoptLocked registers a pool made on demand.

@@ -1,8 +1,6 @@
 package pool
 
 import (
-	"cmp"
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,33 +9,37 @@ import (
 	"github.com/goproxool/proxool/listeners"
 )
 
-// Budget is a cap on the connections of several pools, and the lock that they share.
-//
-// Moving a slot from one pool to another costs a close and a dial, many times a
-// query. So a waiter takes another pool's connection only when that pool has
-// clearly more than its own, when the connection has rested for as long as a dial
-// takes, or when the waiter has run out of patience.
+// Budget is a cap on the connections of several pools, and the lock that they
+// share. This file keeps its accounts, and claim.go decides who gives way to whom.
 type Budget struct {
 	name    string      // empty for the private, unlimited budget of a pool that has none
 	pressed atomic.Bool // somebody needs room, so every return takes the lock
 
-	mu      sync.Mutex
-	limit   int
-	used    int
-	holders []*Pool        // the pools that occupy slots
-	hungry  []*Pool        // those with waiters that need a slot
-	short   map[*Pool]bool // those below their minimums
-	recheck *time.Timer
+	mu       sync.Mutex
+	limit    int
+	used     int
+	moves    uint64                // of slots from one pool to another
+	holders  []*Pool               // the pools that occupy slots
+	hungry   []*Pool               // those that need a slot for somebody who waits
+	short    map[*Pool]bool        // those below their minimums
+	promises map[*conn]*time.Timer // closing connections that have heirs
+	recheck  *time.Timer
+	claims   []claim       // claimsLocked's buffer
+	dialTime time.Duration // a running average
 }
 
-const (
-	minPatience  = 100 * time.Millisecond
-	recheckEvery = time.Millisecond
-)
+// standing is what a budget knows of one of its pools. The budget's mutex guards it.
+type standing struct {
+	hungry   bool          // in the budget's list
+	warming  int           // calls of Warm under way
+	turnAt   time.Duration // when it last got a slot, or lent a connection that is now gone
+	cutShort uint64        // one more than lastID, when a dial was last cancelled to make room
+	heat     heat
+}
 
 // NewBudget returns a budget of limit connections. The name must not be empty.
 func NewBudget(name string, limit int) *Budget {
-	return &Budget{name: name, limit: limit, short: map[*Pool]bool{}}
+	return &Budget{name: name, limit: limit, short: map[*Pool]bool{}, promises: map[*conn]*time.Timer{}}
 }
 
 // SetLimit changes the cap. Connections over it are closed as they fall idle.
@@ -45,10 +47,6 @@ func (b *Budget) SetLimit(limit int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.limit = limit
-	b.pressed.Store(true)
-	for _, p := range slices.Clone(b.holders) {
-		p.settleLocked()
-	}
 	b.balanceLocked()
 }
 
@@ -89,6 +87,10 @@ func (b *Budget) usageLocked() BudgetUsage {
 	return usage
 }
 
+func without(pools []*Pool, p *Pool) []*Pool {
+	return slices.DeleteFunc(pools, func(other *Pool) bool { return other == p })
+}
+
 // moveTo carries p's slots to another budget, or to a private one if to is nil.
 func (p *Pool) moveTo(to *Budget) {
 	if to == nil {
@@ -99,23 +101,20 @@ func (p *Pool) moveTo(to *Budget) {
 	to.mu.Lock()
 	defer to.mu.Unlock()
 
-	// Promised slots stay behind.
-	for _, holder := range from.holders {
-		for _, c := range *holder.conns.Load() {
-			if heir := c.heir; heir != nil && (heir == p || holder == p) {
-				c.heir = nil
-				heir.inheriting--
-				heir.slots--
-				from.noteLocked(heir, Plan{Urgent: 1})
-			}
+	// A promise cannot be kept across budgets.
+	for c := range from.promises {
+		if c.heir == p || c.pool == p {
+			heir := from.disinheritLocked(c)
+			from.noteLocked(heir, heir.planLocked(0))
 		}
 	}
 	from.noteLocked(p, Plan{})
-	from.holders = slices.DeleteFunc(from.holders, func(other *Pool) bool { return other == p })
+	from.holders = without(from.holders, p)
 	from.used -= p.slots
 	if to.used += p.slots; p.slots > 0 {
 		to.holders = append(to.holders, p)
 	}
+	p.heat = heat{}
 	p.budget.Store(to)
 	if from.name != "" {
 		from.balanceLocked()
@@ -129,23 +128,60 @@ func (b *Budget) occupyLocked(p *Pool) {
 	}
 }
 
+// grantLocked has p dial in a free slot.
+func (b *Budget) grantLocked(p *Pool) {
+	p.turnAt = p.clock.Now()
+	b.occupyLocked(p)
+	p.dialLocked()
+}
+
 // vacateLocked frees the slot of a closed connection, or of a failed dial if c is nil.
 func (b *Budget) vacateLocked(p *Pool, c *conn) {
 	b.used--
 	if p.slots--; p.slots == p.inheriting {
-		b.holders = slices.DeleteFunc(b.holders, func(other *Pool) bool { return other == p })
+		b.holders = without(b.holders, p)
 	}
-	if c == nil || c.heir == nil {
+	if c == nil {
 		return
 	}
-	heir := c.heir
-	heir.inheriting--
-	heir.slots--
-	if b.used < b.limit && heir.planLocked(0).Urgent > 0 {
-		b.occupyLocked(heir)
-		heir.dialLocked()
+	p.turnAt = max(p.turnAt, time.Duration(c.tick.Load()))
+	if c.heir == nil {
+		return
+	}
+	heir := b.disinheritLocked(c)
+	if b.used < b.limit && heir.needsLocked(heir.planLocked(0)) {
+		b.grantLocked(heir)
 	}
 	heir.settleLocked()
+}
+
+// bequeathLocked closes a reserved connection, and promises its slot to heir.
+func (b *Budget) bequeathLocked(c *conn, heir *Pool) {
+	b.countMoveLocked()
+	b.dialTime += (c.pool.dialTime - b.dialTime) / 16
+	c.pool.closeLocked(c, listeners.ReasonBudget, nil)
+	c.heir = heir
+	heir.inheriting++
+	heir.slots++
+	heir.turnAt = heir.clock.Now()
+	// If the close hangs, the heir looks elsewhere.
+	b.promises[c] = time.AfterFunc(minStall, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.promises[c] != nil {
+			b.disinheritLocked(c).settleLocked()
+		}
+	})
+	b.noteLocked(heir, heir.planLocked(0))
+}
+
+func (b *Budget) disinheritLocked(c *conn) (heir *Pool) {
+	b.promises[c].Stop()
+	delete(b.promises, c)
+	heir, c.heir = c.heir, nil
+	heir.inheriting--
+	heir.slots--
+	return heir
 }
 
 // overLocked reports whether more must be closed to fit a lowered limit.
@@ -166,11 +202,21 @@ func (b *Budget) requestLocked(p *Pool, plan Plan) {
 	b.balanceLocked()
 }
 
+// needsLocked reports whether plan has a dial that is more than a top-up: for a
+// borrower, for Warm, or to learn whether a database that borrowers shun is back.
+func (p *Pool) needsLocked(plan Plan) bool {
+	return plan.Urgent > 0 || plan.Spare > 0 &&
+		(p.warming > 0 && p.shareLocked() < p.warm || p.probe && p.openLocked() == 0 && p.ailingLocked())
+}
+
 func (b *Budget) noteLocked(p *Pool, plan Plan) {
-	if hungry := plan.Urgent > 0 && p.waiters.n > 0; hungry && !p.hungry {
+	if hungry := p.needsLocked(plan); hungry && !p.hungry {
 		p.hungry, b.hungry = true, append(b.hungry, p)
+		if plan.Urgent == 0 {
+			p.turnAt = p.clock.Now() // its place in the queue, for want of a waiter's
+		}
 	} else if !hungry && p.hungry {
-		p.hungry, b.hungry = false, slices.DeleteFunc(b.hungry, func(other *Pool) bool { return other == p })
+		p.hungry, b.hungry = false, without(b.hungry, p)
 	}
 	if plan.Spare > 0 {
 		b.short[p] = true
@@ -179,147 +225,103 @@ func (b *Budget) noteLocked(p *Pool, plan Plan) {
 	}
 }
 
-// balanceLocked gives free slots and idle connections to the oldest waiters,
-// and what is left to the pools below their minimums.
+// balanceLocked gives free slots and idle connections to those who have waited
+// longest, and what is left to the pools below their minimums.
 func (b *Budget) balanceLocked() {
 	b.pressed.Store(len(b.hungry) > 0 || b.used > b.limit) // before looking for idle connections: see shelved
+	for b.overLocked() {
+		resting := b.restingLocked()
+		if len(resting) == 0 {
+			break
+		}
+		resting[0].pool.closeIdleLocked(resting[0].conn, listeners.ReasonShrunk)
+	}
 	for len(b.hungry) > 0 {
-		p := b.feedLocked()
-		if p == nil {
+		if !b.feedLocked() {
 			return
 		}
-		b.noteLocked(p, p.planLocked(0))
 	}
 	b.pressed.Store(b.used > b.limit)
 	for p := range b.short {
-		for b.short[p] && b.used < b.limit {
-			plan := p.planLocked(p.scan(0).idle)
-			if plan.Spare == 0 {
+		if b.used >= b.limit {
+			return
+		}
+		for b.used < b.limit {
+			if p.planLocked(p.scan(0).idle).Spare == 0 {
 				delete(b.short, p)
 				break
 			}
-			b.occupyLocked(p)
-			p.dialLocked()
-		}
-		if b.used >= b.limit {
-			return
+			b.grantLocked(p)
 		}
 	}
 }
 
-// feedLocked finds one slot for one hungry pool, and returns that pool.
-func (b *Budget) feedLocked() *Pool {
+// feedLocked finds one slot for one hungry pool, and reports whether to try for another.
+func (b *Budget) feedLocked() bool {
+	claims := b.claimsLocked()
 	if b.used < b.limit {
-		p := slices.MinFunc(b.hungry, byWait)
-		if p.planLocked(0).Urgent > 0 {
-			b.occupyLocked(p)
-			p.dialLocked()
+		p := b.hungry[0] // only the ailing are left, and nobody else wants the room
+		if len(claims) > 0 {
+			p = claims[0].pool
 		}
-		return p
-	}
-	var resting []*conn
-	for _, holder := range b.holders {
-		if c := holder.scan(0).oldest; c != nil && !holder.limits.Load().Precious {
-			resting = append(resting, c)
+		if p.needsLocked(p.planLocked(0)) {
+			b.grantLocked(p)
 		}
+		b.noteLocked(p, p.planLocked(0))
+		return true
 	}
-	if len(resting) == 0 {
-		return nil
+	if len(claims) == 0 {
+		return false
 	}
-	slices.SortFunc(resting, func(x, y *conn) int { return cmp.Compare(x.restedAt.Load(), y.restedAt.Load()) })
+	b.cutDialsLocked(claims)
+	resting := b.restingLocked()
 	for _, c := range resting {
-		if p := b.claimantLocked(c, nil); p != nil && b.bequeathLocked(c, p) {
-			return p
+		if heir := heirLocked(claims, c.conn, c.pool.firstWaiterLocked()); heir != nil && c.claim(reserved) {
+			b.bequeathLocked(c.conn, heir)
+			return true
 		}
 	}
-	// Time alone may make one of them fair game.
-	if b.recheck == nil {
-		b.recheck = time.AfterFunc(recheckEvery, func() {
-			b.mu.Lock()
-			defer b.mu.Unlock()
-			b.balanceLocked()
-		})
-	} else {
-		b.recheck.Reset(recheckEvery)
+	if len(resting) > 0 {
+		b.recheckLocked() // time alone will make one of them fair game
 	}
-	return nil
+	return false
+}
+
+func (b *Budget) recheckLocked() {
+	if b.recheck != nil {
+		b.recheck.Reset(recheckEvery)
+		return
+	}
+	b.recheck = time.AfterFunc(recheckEvery, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.balanceLocked()
+	})
 }
 
 // yieldLocked gives an idle connection's slot to another pool, if that has a
 // better claim than own, the first waiter of the connection's own pool.
 func (b *Budget) yieldLocked(c *conn, own *waiter) bool {
+	heir := b.rivalLocked(c, own)
+	if heir == nil || !c.claim(reserved) {
+		return false
+	}
+	b.bequeathLocked(c, heir)
+	return true
+}
+
+// yieldTendedLocked is yieldLocked for a connection that is still reserved after its reset or test.
+func (b *Budget) yieldTendedLocked(c *conn) bool {
+	heir := b.rivalLocked(c, c.pool.firstWaiterLocked())
+	if heir != nil {
+		b.bequeathLocked(c, heir)
+	}
+	return heir != nil
+}
+
+func (b *Budget) rivalLocked(c *conn, own *waiter) *Pool {
 	if len(b.hungry) == 0 || b.used < b.limit || c.pool.limits.Load().Precious {
-		return false
+		return nil
 	}
-	p := b.claimantLocked(c, own)
-	if p == nil || !b.bequeathLocked(c, p) {
-		return false
-	}
-	b.noteLocked(p, p.planLocked(0))
-	return true
-}
-
-// claimantLocked returns the longest-waiting pool that may have c's slot.
-func (b *Budget) claimantLocked(c *conn, own *waiter) (best *Pool) {
-	now := c.pool.clock.Now()
-	rested, share := now-time.Duration(c.restedAt.Load()), c.pool.slots-c.pool.closing
-	var since time.Duration
-	for _, p := range b.hungry {
-		w := p.unservedLocked()
-		if p == c.pool || w == nil || best != nil && w.since >= since {
-			continue
-		}
-		grace := minPatience // its own connections will come back
-		if p.slots == p.closing {
-			grace = min(max(c.pool.dialTime, recheckEvery), minPatience)
-		}
-		unfair := share >= p.slots-p.closing+2
-		overdue := now >= w.due && (own == nil || w.since < own.since)
-		if overdue || unfair && (own == nil || now-c.born >= grace) || own == nil && rested >= grace {
-			best, since = p, w.since
-		}
-	}
-	return best
-}
-
-// bequeathLocked closes an idle connection, and promises its slot to heir.
-func (b *Budget) bequeathLocked(c *conn, heir *Pool) bool {
-	if heir.slots >= heir.limits.Load().MaxActive || !c.pool.closeIdleLocked(c, listeners.ReasonBudget) {
-		return false
-	}
-	c.heir = heir
-	heir.inheriting++
-	heir.slots++
-	return true
-}
-
-// unservedLocked returns the first waiter for whom nothing is on its way.
-func (p *Pool) unservedLocked() *waiter {
-	w := p.waiters.head
-	for n := len(p.dials) - p.stalledLocked() + p.inheriting + p.covering; n > 0 && w != nil; n-- {
-		w = w.next
-	}
-	return w
-}
-
-func byWait(x, y *Pool) int {
-	since := func(p *Pool) time.Duration {
-		if w := p.unservedLocked(); w != nil {
-			return w.since
-		}
-		return 0 // so that it is looked at, and leaves the list
-	}
-	return cmp.Compare(since(x), since(y))
-}
-
-// patienceLocked returns how long a new waiter lets other pools reuse their connections.
-func (p *Pool) patienceLocked(ctx context.Context, limits *Limits) time.Duration {
-	if limits.MaxWaiters < 0 {
-		return 0
-	}
-	allowed := limits.MaxWait
-	if deadline, ok := ctx.Deadline(); ok {
-		allowed = min(allowed, time.Until(deadline))
-	}
-	return min(max(minPatience, 10*p.dialTime), allowed/8)
+	return heirLocked(b.claimsLocked(), c, own)
 }
