@@ -260,7 +260,7 @@ func (b *Budget) balanceLocked() {
 func (b *Budget) feedLocked() bool {
 	claims := b.claimsLocked()
 	if b.used < b.limit {
-		p := b.hungry[0] // only the ailing are left, and nobody else wants the room
+		p := b.hungry[0] // with no claims, nobody else wants the room
 		if len(claims) > 0 {
 			p = claims[0].pool
 		}

@@ -51,15 +51,16 @@ func (b *Budget) claimsLocked() []claim {
 	now, doubtful := b.hungry[0].clock.Now(), -1
 	b.claims = b.claims[:0]
 	for _, p := range b.hungry {
-		if p.ailingLocked() {
-			if doubtful < 0 {
-				doubtful, _ = b.doubtfulLocked()
-			}
-			if doubtful >= b.doubtAllowedLocked() || len(p.dials)+p.inheriting > 0 {
-				continue
-			}
+		limits, ailing := p.limits.Load(), p.ailingLocked()
+		if ailing && doubtful < 0 {
+			doubtful, _ = b.doubtfulLocked()
 		}
-		if p.slots < p.limits.Load().MaxActive {
+		// Until a dial has shown that its database is there, one is all that others give way for.
+		unproven := ailing || p.lastID == 0 && limits.MaxWaiters >= 0
+		if unproven && len(p.dials)+p.inheriting > 0 || ailing && doubtful >= b.doubtAllowedLocked() {
+			continue
+		}
+		if p.slots < limits.MaxActive {
 			b.claims = append(b.claims, p.claimLocked(now))
 		}
 	}

@@ -353,6 +353,9 @@ func TestHungTenantsLeaveRoomForOthers(t *testing.T) {
 				pass(ms)
 				// It takes a second to tell a hung dial from a slow one, for each pool that is ahead.
 				atMost(r, "the first wait", r.wait("t-first"), 3*time.Second)
+				for n := range hung {
+					r.hammer(fmt.Sprint("u-", n), 1, 100*ms) // out of step, so that the pool is never unused and dropped
+				}
 				pass(5 * time.Second)
 				for n := range 40 {
 					atMost(r, "a later wait", r.wait(tenant(n)), 0)
@@ -366,6 +369,16 @@ func TestHungTenantsLeaveRoomForOthers(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestUnprovenTenantClosesOnlyOneConnection(t *testing.T) {
+	bubble(t, shard(4), func(r *rig) {
+		r.fill(4)
+		r.b.OnDial(hang)
+		r.hammer("u-0", 10, ms)
+		pass(3 * time.Second)
+		equal(r, "left to the others", r.a.Open(), 3)
+	})
 }
 
 func TestSlowServerIsStillReached(t *testing.T) {
@@ -397,11 +410,11 @@ func TestHungCloseDoesNotHoldUpItsHeir(t *testing.T) {
 }
 
 func TestSkewedTrafficSeldomDials(t *testing.T) {
-	// Closing the longest-idle connection alone takes 0.17 and 0.32 dials a query.
+	// Closing the longest-idle connection alone takes 0.20 and 0.29 dials a query.
 	for _, c := range []struct {
 		skew  Skew
 		dials float64
-	}{{Busy(8, 90), 0.15}, {Zipf(1.5), 0.27}} {
+	}{{Busy(8, 90), 0.16}, {Zipf(1.5), 0.24}} {
 		t.Run(c.skew.Name, func(t *testing.T) {
 			bubble(t, shard(Budget), func(r *rig) {
 				slow(r.a, 5*ms, ms)
