@@ -51,7 +51,7 @@ func (l *Link) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, e
 	case opts.ReadOnly:
 		return nil, errors.New("sql: driver does not support read-only transactions")
 	}
-	return l.Begin() //nolint:staticcheck // old drivers have nothing else
+	return l.Begin()
 }
 
 // Ping passes where the driver has no ping.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"time"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -33,6 +34,9 @@ type BadDSN struct{ error }
 // Unwrap returns the driver's error.
 func (e BadDSN) Unwrap() error { return e.error }
 
+// failedLinger lets a server stop counting an abandoned login before its slot is dialled again.
+const failedLinger = 50 * time.Millisecond
+
 // Connect opens a connection.
 func (s *Source) Connect(ctx context.Context, name string) (*Link, error) {
 	var dialer socket.Dialer
@@ -45,7 +49,7 @@ func (s *Source) Connect(ctx context.Context, name string) (*Link, error) {
 	sock := dialer.End()
 	if err != nil {
 		if sock != nil {
-			sock.Finish(0)
+			sock.Finish(failedLinger)
 			if ctx.Err() == nil && isHangUp(err) {
 				err = fmt.Errorf("proxool: %v hung up during the handshake: %w", sock.RemoteAddr(), err)
 			}

@@ -164,7 +164,7 @@ func (s *Session) wroteNothing(c *call, err error) bool {
 }
 
 func (s *Session) judgeCancellation(w *watch, err error) error {
-	cause, cut := w.stop()
+	cut, cause := w.stop()
 	switch {
 	case cut:
 		s.lost, s.cut = cause, w.gentle

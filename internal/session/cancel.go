@@ -100,8 +100,8 @@ func (w *watch) cutSocket() {
 	})
 }
 
-// stop ends the watch, and says what ended the call's context, if anything did. It may be called twice.
-func (w *watch) stop() (cause error, cut bool) { //nolint:revive,staticcheck // the cause is a result, not a failure
+// stop ends the watch, and says whether it cut the socket and what ended the call's context, if anything did. It may be called twice.
+func (w *watch) stop() (cut bool, cause error) {
 	for _, stop := range w.stops {
 		if stop != nil {
 			stop()
@@ -113,7 +113,7 @@ func (w *watch) stop() (cause error, cut bool) { //nolint:revive,staticcheck // 
 		close(w.ended)
 	}
 	w.over = true
-	return w.cause, w.cut
+	return w.cut, w.cause
 }
 
 func (s *Session) tellServer(order func(context.Context, dialect.Sibling) error) error {

@@ -129,7 +129,7 @@ func (f *Factory) CacheOff() string {
 // Close follows the close of the last session. It gives cancellations that are
 // still on their way to the server a moment to arrive.
 func (f *Factory) Close() {
-	impatient := time.AfterFunc(time.Second, f.end)
+	impatient := time.AfterFunc(f.settings.Load().ValidationTimeout, f.end)
 	f.background.Wait()
 	impatient.Stop()
 	f.end()

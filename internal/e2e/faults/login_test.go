@@ -56,7 +56,7 @@ func TestFailFastRefusesUntilTheServerIsBack(t *testing.T) {
 		began := time.Now()
 		errs := share(maxActive, 200, func(int) error { return ask(p, patience) })
 		if down, refused := count(errs, manager.ErrDown), count(errs, syscall.ECONNREFUSED); down != 200 || refused != 200 {
-			t.Errorf("of 200 calls %d got ErrDown, and %d the dial error: %v", down, refused, errs[0])
+			t.Errorf("of 200 calls %d got ErrDown, and %d the dial error: %v", down, refused, errs[:min(len(errs), 1)])
 		}
 		if dials := p.snapshot().Totals.DialErrors; float64(dials) > 15+6*time.Since(began).Seconds() {
 			t.Errorf("%d dials in %v", dials, time.Since(began))

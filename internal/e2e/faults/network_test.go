@@ -82,14 +82,24 @@ func silentWhileIdle(t *testing.T, s *subject, bed *testbed.Database) (v verdict
 	return v
 }
 
+// unanswered silences the proxy, and cancels call once it has sent something.
+func unanswered(t *testing.T, proxy *testbed.Proxy, cancel func(), call func() error) error {
+	t.Helper()
+	proxy.Silence()
+	done := start(call)
+	testbed.Eventually(t, patience, "the call to be sent", func() bool { return proxy.Dropped() > 0 })
+	cancel()
+	return within(0, func(context.Context) error { return <-done })
+}
+
 // Without tests on borrow, the first caller's timeout is the only warning.
 func TestOneSilentConnectionCondemnsItsSiblings(t *testing.T) {
 	each(t, func(t *testing.T, bed *testbed.Database) {
 		proxy := testbed.NewProxy(t, bed.Addr)
 		p := open(t, definition.Pool{URL: bed.Via(proxy.Addr).URL(), MaxActive: maxActive, TestOnBorrow: definition.Off})
 		check(t, fill(t.Context(), p))
-		proxy.Silence()
-		wantError(t, "the first caller", ask(p, 200*time.Millisecond), context.DeadlineExceeded)
+		ctx, cancel := context.WithCancel(t.Context())
+		wantError(t, "the first caller", unanswered(t, proxy, cancel, func() error { return p.exec(ctx, "SELECT 1") }), context.Canceled)
 		check(t, fill(t.Context(), p))
 	})
 }
@@ -116,11 +126,7 @@ func TestAnUnansweredCommitEndsWithItsContext(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		tx := must(p.db.BeginTx(ctx, nil))
-		proxy.Silence()
-		done := start(tx.Commit)
-		testbed.Eventually(t, patience, "the commit to be sent", func() bool { return proxy.Dropped() > 0 })
-		cancel()
-		wantError(t, "Commit", within(0, func(context.Context) error { return <-done }), manager.ErrOutcomeUnknown)
+		wantError(t, "Commit", unanswered(t, proxy, cancel, tx.Commit), manager.ErrOutcomeUnknown)
 	})
 }
 
