@@ -18,14 +18,20 @@ type Budget struct {
 	mu       sync.Mutex
 	limit    int
 	used     int
-	moves    uint64                // of slots from one pool to another
-	holders  []*Pool               // the pools that occupy slots
-	hungry   []*Pool               // those that need a slot for somebody who waits
-	short    map[*Pool]bool        // those below their minimums
-	promises map[*conn]*time.Timer // closing connections that have heirs
+	moves    uint64             // of slots from one pool to another
+	holders  []*Pool            // the pools that occupy slots
+	hungry   []*Pool            // those that need a slot for somebody who waits
+	short    map[*Pool]bool     // those below their minimums
+	promises map[*conn]*promise // closing connections that have heirs
 	recheck  *time.Timer
-	claims   []claim       // claimsLocked's buffer
-	dialTime time.Duration // a running average
+	claims   []claim // claimsLocked's buffer
+	pace     pace
+}
+
+// promise is a slot that goes to an heir when its connection has closed.
+type promise struct {
+	made   time.Duration
+	expire *time.Timer
 }
 
 // standing is what a budget knows of one of its pools. The budget's mutex guards it.
@@ -39,7 +45,7 @@ type standing struct {
 
 // NewBudget returns a budget of limit connections. The name must not be empty.
 func NewBudget(name string, limit int) *Budget {
-	return &Budget{name: name, limit: limit, short: map[*Pool]bool{}, promises: map[*conn]*time.Timer{}}
+	return &Budget{name: name, limit: limit, short: map[*Pool]bool{}, promises: map[*conn]*promise{}}
 }
 
 // SetLimit changes the cap. Connections over it are closed as they fall idle.
@@ -148,6 +154,7 @@ func (b *Budget) vacateLocked(p *Pool, c *conn) {
 	if c.heir == nil {
 		return
 	}
+	b.pace.observe(p.clock.Now() - b.promises[c].made + p.dialTime)
 	heir := b.disinheritLocked(c)
 	if b.used < b.limit && heir.needsLocked(heir.planLocked(0)) {
 		b.grantLocked(heir)
@@ -158,25 +165,24 @@ func (b *Budget) vacateLocked(p *Pool, c *conn) {
 // bequeathLocked closes a reserved connection, and promises its slot to heir.
 func (b *Budget) bequeathLocked(c *conn, heir *Pool) {
 	b.countMoveLocked()
-	b.dialTime += (c.pool.dialTime - b.dialTime) / 16
 	c.pool.closeLocked(c, listeners.ReasonBudget, nil)
 	c.heir = heir
 	heir.inheriting++
 	heir.slots++
 	heir.turnAt = heir.clock.Now()
 	// If the close hangs, the heir looks elsewhere.
-	b.promises[c] = time.AfterFunc(minStall, func() {
+	b.promises[c] = &promise{heir.turnAt, time.AfterFunc(minStall, func() {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		if b.promises[c] != nil {
 			b.disinheritLocked(c).settleLocked()
 		}
-	})
+	})}
 	b.noteLocked(heir, heir.planLocked(0))
 }
 
 func (b *Budget) disinheritLocked(c *conn) (heir *Pool) {
-	b.promises[c].Stop()
+	b.promises[c].expire.Stop()
 	delete(b.promises, c)
 	heir, c.heir = c.heir, nil
 	heir.inheriting--

@@ -28,7 +28,7 @@ func (p *Pool) patienceLocked(ctx context.Context, limits *Limits) time.Duration
 
 // whileLocked is a time beside which a dial is cheap.
 func (p *Pool) whileLocked() time.Duration {
-	return max(minPatience, 10*p.dialTime, 10*p.budget.Load().dialTime)
+	return max(minPatience, 10*p.dialTime, 10*p.budget.Load().pace.usual)
 }
 
 // claim is a hungry pool's case for another slot.
@@ -121,7 +121,9 @@ func (cl *claim) beats(c *conn, own *waiter, now time.Duration) bool {
 	case cl.starved || rested >= holder.whileLocked():
 		return true
 	case share == 1 && holder.heat.kept:
-		return false
+		// Keeping it must not leave others queueing for slots when the server could take more dials.
+		pace := holder.budget.Load().pace
+		return cl.share == 0 && pace.brisk() && now-cl.waiting >= 2*pace.usual
 	case cl.share == 0:
 		return share == 1 || rested >= cost || now-cl.waiting >= cost
 	}

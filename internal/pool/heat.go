@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"time"
 )
 
 // Closing the longest-idle connection lets a stream of one-off tenants push out
@@ -20,7 +21,7 @@ type heat struct {
 	rate   float64 // the share of recent moves that it was used between
 	at     uint64  // the move that rate is as of
 	served uint64  // its borrows until then
-	kept   bool    // it is among the hottest, whose last connection is given up only to the starved
+	kept   bool    // it is among the hottest, whose last connections are the last to go
 }
 
 // countMoveLocked updates the heat of every holder, and chooses those to keep.
@@ -45,7 +46,22 @@ func (b *Budget) countMoveLocked() {
 	}
 	slices.SortFunc(hot, func(x, y *Pool) int { return cmp.Compare(y.heat.rate, x.heat.rate) })
 	// Keeping more saves few dials, and leaves too few slots for everybody else to pass through.
-	for _, p := range hot[:min(len(hot), b.limit/2)] {
+	for _, p := range hot[:min(len(hot), b.limit*2/3)] {
 		p.heat.kept = true
 	}
 }
+
+// pace is how long a budget's moves take: a close and a dial.
+type pace struct{ usual, best time.Duration }
+
+func (p *pace) observe(took time.Duration) {
+	if p.usual == 0 {
+		p.usual, p.best = took, took
+	}
+	p.usual += (took - p.usual) / 16
+	p.best = min(took, p.best+(p.usual-p.best)/1024) // it forgets, in case the server has moved further off
+}
+
+// brisk reports whether moves spend their time waiting for the network, and not
+// for each other. Then more of them at once get more done.
+func (p pace) brisk() bool { return p.usual < 2*p.best }

@@ -127,8 +127,8 @@ func TestMoreBusyTenantsThanSlotsTakeTurns(t *testing.T) {
 		}
 		pass(3 * time.Second)
 		for n := range 3 {
-			// An even share of 6000.
-			if served := r.totals(tenant(n)).Served; served < 1500 || served > 2500 {
+			// Each turn lasts at least as long as the wait for it, so a tenant has a slot for about half of the time or more.
+			if served := r.totals(tenant(n)).Served; served < 1300 {
 				r.Errorf("tenant %d was served %d times", n, served)
 			}
 		}

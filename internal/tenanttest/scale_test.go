@@ -65,6 +65,19 @@ func TestIdlePoolsAreSmallAndHaveNoGoroutines(t *testing.T) {
 	})
 }
 
+func TestIdlePoolsOfTemplateAreSmall(t *testing.T) {
+	const pools = 500
+	bubble(t, shard(Budget), func(r *rig) {
+		r.ok(r.Update("t-*", func(def *definition.Pool) { def.Connector, def.Driver, def.URL = fakedb.Noop, "", "" }))
+		before := heap()
+		r.queryEach(pools)
+		pass(time.Second)
+		each := (heap() - before) / pools
+		r.Logf("used, and its connection given up: %d bytes a pool", each)
+		atMost(r, "bytes a pool", each, 8000)
+	})
+}
+
 // A sweep reads a pool's list of connections, which allocates. So allocations count the pools visited.
 func TestSweepCostsOnlyWhatIsDue(t *testing.T) {
 	cost := func(resting int) (allocations float64) {
