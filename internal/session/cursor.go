@@ -27,6 +27,15 @@ func (c *Cursor) Next(dest []driver.Value) error {
 	return c.after(c.Rows.Next(dest))
 }
 
+// NextRow moves to a row, for a driver that scans columns itself.
+func (c *Cursor) NextRow() error {
+	if c.err != nil {
+		return c.err
+	}
+	c.session.inDriver = true
+	return c.after(c.Rows.(interface{ NextRow() error }).NextRow())
+}
+
 // NextResultSet moves to the next result set.
 func (c *Cursor) NextResultSet() error {
 	rows, ok := c.Rows.(driver.RowsNextResultSet)

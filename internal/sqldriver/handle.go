@@ -117,11 +117,12 @@ func (h *handle) QueryContext(ctx context.Context, query string, args []driver.N
 
 func (h *handle) query(ctx context.Context, r *Request) (driver.Rows, error) {
 	return do(ctx, h, r.stmt, func() (driver.Rows, error) {
-		rows, err := h.lease.Query(ctx, r)
-		if err == nil {
-			h.openRows++
+		opened, err := h.lease.Query(ctx, r)
+		if err != nil {
+			return nil, err
 		}
-		return rows, err
+		h.openRows++
+		return opened.(*rows).offer(), nil
 	})
 }
 

@@ -17,13 +17,16 @@ type rows struct {
 	held    pool.Lease
 	handle  *handle  // nil outside database/sql
 	passage *passage // nil without filters
+	columns []string
 	count   int64
 	err     error
 	closed  bool
 }
 
-// Next is visit written out, because it runs for each row.
-func (r *rows) Next(dest []driver.Value) (err error) {
+func (r *rows) Next(dest []driver.Value) error { return r.advance(dest, false) }
+
+// advance is visit written out, because it runs for each row. With inPlace the row stays in the driver.
+func (r *rows) advance(dest []driver.Value, inPlace bool) (err error) {
 	if r.closed {
 		return io.EOF
 	}
@@ -48,7 +51,11 @@ func (r *rows) Next(dest []driver.Value) (err error) {
 			Release(r.held)
 		}
 	}()
-	err = r.cursor.Next(dest)
+	if inPlace {
+		err = r.cursor.NextRow()
+	} else {
+		err = r.cursor.Next(dest)
+	}
 	returned = true
 	return err
 }
@@ -87,9 +94,10 @@ func ask[T any](r *rows, f func(T)) {
 	}
 }
 
-func (r *rows) Columns() (names []string) {
-	ask(r, func(inner driver.Rows) { names = inner.Columns() })
-	return names
+// Columns outlasts the connection, because database/sql indexes it to word a Scan error.
+func (r *rows) Columns() []string {
+	ask(r, func(inner driver.Rows) { r.columns = inner.Columns() })
+	return r.columns
 }
 
 func (r *rows) HasNextResultSet() (has bool) {

@@ -36,12 +36,9 @@ type notedPurchase struct {
 func (notedPurchase) TableName() string { return "purchases" }
 
 func openGORM(t *testing.T, s site, config gorm.Config) *gorm.DB {
-	var dialector gorm.Dialector
-	switch s.driver {
-	case "mysql":
+	dialector := postgres.New(postgres.Config{Conn: s.db, DriverName: s.driver})
+	if s.driver == "mysql" {
 		dialector = mysql.New(mysql.Config{Conn: s.db})
-	default:
-		dialector = postgres.New(postgres.Config{Conn: s.db, DriverName: s.driver})
 	}
 	config.Logger = logger.Discard
 	orm, err := gorm.Open(dialector, &config)
@@ -55,7 +52,7 @@ func TestGORM(t *testing.T) {
 		for range 2 {
 			check(t, orm.AutoMigrate(&Customer{}, &Purchase{}))
 		}
-		for range 2 { // the second sees the new column through the same SELECT *
+		for range 2 { // the migrator's SELECT * now has another column
 			check(t, orm.AutoMigrate(&notedPurchase{}))
 		}
 		for _, prepare := range []bool{false, true} {
@@ -69,6 +66,8 @@ func TestGORM(t *testing.T) {
 		if !errors.Is(err, gorm.ErrForeignKeyViolated) {
 			t.Errorf("got %v, want %v", err, gorm.ErrForeignKeyViolated)
 		}
+		check(t, orm.Migrator().DropTable(&Customer{})) // on MySQL, under SET FOREIGN_KEY_CHECKS
+		equal(t, "the table exists", orm.Migrator().HasTable(&Customer{}), false)
 	})
 }
 
