@@ -74,6 +74,13 @@ func (s *Session) End(commit bool) error {
 		s.rollbacks.Add(1)
 		return nil
 	}
+	if !commit && s.lost != nil && s.link.Syntax == sqltext.SQLite {
+		// No server frees its locks, and the caller's next write must not meet them while the pool is closing it.
+		defer tx.release()
+		s.tx = nil
+		s.rollbacks.Add(1)
+		return tx.Rollback()
+	}
 	var refusal error
 	if commit && s.interrupted {
 		commit, refusal = false, errInterrupted
@@ -109,7 +116,7 @@ func (s *Session) End(commit bool) error {
 // Raw hands the driver's own connection to f. What f does cannot be seen, so the worst is assumed.
 func (s *Session) Raw(f func(driver.Conn) error) error {
 	var c call
-	if err := s.begin(context.Background(), &c, opening); err != nil {
+	if err := s.begin(context.Background(), &c, raw); err != nil {
 		return err
 	}
 	s.last.Store(nil)

@@ -1,15 +1,20 @@
 package faithful
 
 import (
+	"context"
 	"database/sql"
 	"database/sql/driver"
+	"errors"
 	"path/filepath"
+	"strings"
 	"testing"
+	"time"
 
 	"github.com/goproxool/proxool/internal/e2e/testbed"
+	"github.com/goproxool/proxool/manager"
 )
 
-// These are misuses on which the plain drivers have no steady answer to compare with.
+// These are cases in which the plain drivers have no steady answer to compare with.
 
 func openOne(t *testing.T, driver, dsn string) *sql.DB {
 	def := patient(driver, dsn)
@@ -66,6 +71,18 @@ func TestSecondBeginOnAConnCommitsNothing(t *testing.T) {
 	})
 }
 
+func TestScanErrorAfterTheConnectionIsTakenBack(t *testing.T) {
+	m, pool := testbed.OpenPool(t, patient("sqlite", filepath.Join(t.TempDir(), "db")))
+	rows, err := pool.Query("SELECT 'text' AS word")
+	check(t, err)
+	rows.Next()
+	check(t, m.EvictAll(testbed.Alias, manager.Now))
+	if err := rows.Scan(new(int)); err == nil || !strings.Contains(err.Error(), `"word"`) {
+		t.Errorf("got %v", err)
+	}
+	_ = rows.Close() // not deferred, as it would hang after a panic in Scan
+}
+
 type bomb struct{}
 
 func (bomb) Value() (driver.Value, error) { panic("bomb") }
@@ -111,5 +128,25 @@ func TestSQLiteStatementRunsAgainWhileItsRowsAreOpen(t *testing.T) {
 	}
 	if check(t, rows.Err()); sum != 36 {
 		t.Errorf("the sum is %d, want 36", sum)
+	}
+}
+
+func TestSQLiteRollbackAfterACancellationFreesTheLockAtOnce(t *testing.T) {
+	place := sqlitePlace(filepath.Join(t.TempDir(), "db"))
+	dsn, _, _ := strings.Cut(place.dsn, "?") // with no busy timeout
+	_, pool := testbed.OpenPool(t, patient(place.driver, dsn))
+	_, err := pool.Exec("CREATE TABLE t (n integer)")
+	check(t, err)
+	for range 10 {
+		tx, err := pool.Begin()
+		check(t, err)
+		_, err = tx.Exec("INSERT INTO t VALUES (1)")
+		check(t, err)
+		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Millisecond)
+		_, err = tx.ExecContext(ctx, place.sleep(time.Hour))
+		if cancel(); !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatalf("got %v", err)
+		}
+		check(t, tx.Rollback())
 	}
 }

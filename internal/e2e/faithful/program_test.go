@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"fmt"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -17,15 +18,16 @@ import (
 // Its choices follow from its seed and from what it has seen.
 type program struct {
 	*place
-	t          *testing.T
-	rng        *rand.Rand
-	db         *sql.DB
-	pooled     bool
-	maxIdle    int
-	favourites []template // run often enough to be cached
-	widened    bool
-	failedInTx *bool // nil outside a transaction
-	lines      []string
+	t            *testing.T
+	rng          *rand.Rand
+	db           *sql.DB
+	pooled       bool
+	maxIdle      int
+	favourites   []template // run often enough to be cached
+	widened      bool
+	failedInTx   *bool // nil outside a transaction
+	inReadOnlyTx bool
+	lines        []string
 }
 
 // querier is what DB, Conn and Tx have in common.
@@ -84,6 +86,11 @@ func (p *program) ok(what string, err error) bool {
 // mayBeAborted reports whether PostgreSQL may refuse to prepare. What a plain driver
 // then says depends on what it has already prepared on that connection.
 func (p *program) mayBeAborted() bool { return p.failedInTx != nil && *p.failedInTx }
+
+// mayNotPrepare is the like for MySQL, which refuses to prepare a write in a read-only transaction.
+func (p *program) mayNotPrepare(tp template) bool {
+	return p.driver == "mysql" && p.inReadOnlyTx && slices.Contains(writes, tp)
+}
 
 func (p *program) oneIn(n int) bool { return p.rng.IntN(n) == 0 }
 
@@ -257,6 +264,11 @@ func (p *program) rows(ctx context.Context, s *scope) {
 	}
 }
 
+var destinations = []reflect.Type{
+	reflect.TypeFor[any](), reflect.TypeFor[any](), reflect.TypeFor[any](),
+	reflect.TypeFor[[]byte](), reflect.TypeFor[sql.NullString](), reflect.TypeFor[int8](),
+}
+
 // read describes the columns and up to limit rows, and reports whether it came to their end.
 func (p *program) read(rows *sql.Rows, limit int) bool {
 	types, err := rows.ColumnTypes()
@@ -265,12 +277,16 @@ func (p *program) read(rows *sql.Rows, limit int) bool {
 		p.log("    %s %s %v, length %s, size %s, nullable %s", c.Name(), c.DatabaseTypeName(), c.ScanType(),
 			fmt.Sprint(c.Length()), fmt.Sprint(c.DecimalSize()), fmt.Sprint(c.Nullable()))
 	}
+	destination := pick(p.rng, destinations)
 	for ; limit != 0 && rows.Next(); limit-- {
 		row, into := make([]any, len(types)), make([]any, len(types))
-		for i := range row {
-			into[i] = &row[i]
+		for i := range into {
+			into[i] = reflect.New(destination).Interface()
 		}
 		err := rows.Scan(into...)
+		for i := range row {
+			row[i] = reflect.ValueOf(into[i]).Elem().Interface()
+		}
 		p.log("    %s %v", show(row), err)
 	}
 	return limit != 0

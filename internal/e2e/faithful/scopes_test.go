@@ -3,7 +3,6 @@ package faithful
 import (
 	"context"
 	"database/sql"
-	"slices"
 )
 
 // run is the whole program: steps on the DB, and Conns and transactions with steps of their own.
@@ -42,7 +41,7 @@ func (p *program) alter() {
 	if p.widened = !p.widened; p.widened {
 		change = "ADD COLUMN extra integer"
 	}
-	p.query(s, "SELECT * FROM item ORDER BY id") // or SQLite may go by a schema that this connection read earlier
+	p.query(s, "SELECT count(*) FROM item") // or SQLite may go by a schema that this connection read earlier
 	p.exec(s, "ALTER TABLE item "+change)
 }
 
@@ -110,12 +109,11 @@ func (p *program) transaction(on beginner, outer, db *scope) {
 		return
 	}
 	s := &scope{querier: tx, name: "tx"}
-	p.failedInTx = new(false)
+	p.failedInTx, p.inReadOnlyTx = new(false), options != nil && options.ReadOnly
 	for i := p.rng.IntN(8); i > 0 && !s.spoilt; i-- {
 		switch n := p.rng.IntN(12); {
 		case n < 2 && len(outer.stmts) > 0 && !p.mayBeAborted():
-			// MySQL refuses to prepare a write in a read-only transaction, which only a connection that lacks it must do.
-			if st := pick(p.rng, outer.stmts); options == nil || !options.ReadOnly || !slices.Contains(writes, st.template) {
+			if st := pick(p.rng, outer.stmts); !p.mayNotPrepare(st.template) {
 				p.adopt(tx, s, st)
 			}
 		case n == 2 && (options == nil || options.Isolation != sql.LevelSerializable):
@@ -133,7 +131,7 @@ func (p *program) transaction(on beginner, outer, db *scope) {
 			p.step(s)
 		}
 	}
-	p.failedInTx = nil
+	p.failedInTx, p.inReadOnlyTx = nil, false
 	switch n := p.rng.IntN(10); {
 	case s.spoilt:
 		_ = tx.Rollback()

@@ -90,6 +90,7 @@ func (p *program) args(tp template) (args []any) {
 		args = append(args, pick(rng, values[kind]))
 	}
 	switch n := rng.IntN(30); {
+	case n < 2 && p.mayNotPrepare(tp):
 	case n == 0 && tp.sql != "": // on which pgx would panic
 		args = append(args, 1)
 	case len(args) == 0:

@@ -95,7 +95,7 @@ func TestTLSCancellationStopsTheStatement(t *testing.T) {
 			}
 			testbed.Eventually(t, time.Minute, "the statement to stop", func() bool { return !running() })
 			check(t, pool.QueryRow(db.SessionIDSQL()).Scan(&after))
-			return after == before || driver == "pgx" // which always hangs up
+			return after == before
 		})
 	})
 }
