@@ -57,7 +57,10 @@ pools:
 			return nil
 		})
 		server.OnClose(func(*fakedb.Conn) error {
-			time.Sleep(upTo(10) + upTo(50)/(49*ms)*1200*ms)
+			time.Sleep(upTo(10))
+			if random(50) == 0 {
+				time.Sleep(1200 * ms) // long enough for its heir to look elsewhere
+			}
 			return nil
 		})
 	}
