@@ -87,15 +87,17 @@ func (ca *cache) whyOff(s *Session) string {
 		return "pooler is transaction"
 	case !s.mayName():
 		return "there is no evidence of a direct connection; set pooler to none if no transaction pooler is in the way"
-	case s.link.Infers && s.settings().StatementCache != definition.CacheAlways:
-		return "on this MySQL a kept statement may compare differently after a column changes type; statementCache: always accepts that"
 	case !ca.canCheck(s):
 		return "a stale statement could not be told: the connection is compressed, or this version of the driver is not known"
 	case ca.size(s) == 0:
 		return "the server's max_prepared_stmt_count leaves no room"
+	case s.link.Infers:
+		return offUnlessAlways
 	}
 	return ""
 }
+
+const offUnlessAlways = "on this MySQL a kept statement may compare differently after a column changes type; statementCache: always accepts that"
 
 // canCheck reports whether what makes this server's kept statements safe works on this connection.
 func (*cache) canCheck(s *Session) bool {

@@ -24,6 +24,7 @@ type call struct {
 	unlink   func() bool
 	writes   uint64 // the socket's count when the statement was about to be sent
 	harmless bool   // nothing that was sent could change anything
+	quick    bool   // see looksQuick
 }
 
 // callKind says how a call is to be limited.
@@ -76,6 +77,8 @@ func (s *Session) begin(ctx context.Context, c *call, kind callKind) error {
 		}
 	case s.link.Socket != nil:
 		c.ctx = ctx // Abort cuts the socket
+	case c.quick:
+		c.ctx = ctx
 	case ctx == context.Background():
 		c.ctx = s.life
 	default:

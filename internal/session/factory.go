@@ -117,10 +117,11 @@ func Preserving(def definition.Pool) definition.Pool {
 
 // CacheOff says why statements are not kept, or is empty if they are.
 func (f *Factory) CacheOff() string {
-	if f.settings.Load().StatementCache == definition.CacheOff {
+	mode := f.settings.Load().StatementCache
+	if mode == definition.CacheOff {
 		return "statementCache is off"
 	}
-	if why := f.cacheOff.Load(); why != nil {
+	if why := f.cacheOff.Load(); why != nil && (*why != offUnlessAlways || mode != definition.CacheAlways) {
 		return *why
 	}
 	return ""

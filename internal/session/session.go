@@ -27,6 +27,7 @@ type Session struct {
 	failovers uint32        // the factory's count when it was opened
 	grace     time.Duration // how long a cancelled call has to end
 	cache     cache
+	recent    *recent // for SQLite
 
 	life    context.Context // ends with Abort
 	kill    context.CancelFunc
@@ -218,7 +219,7 @@ func (s *Session) AddCounters(totals *listeners.Totals) {
 // server, which hangs up first, to stop counting it.
 const (
 	closeLinger = 250 * time.Millisecond
-	mysqlLag    = 2 * time.Millisecond
+	mysqlLag    = time.Millisecond
 )
 
 // Close returns when the server has let go of the connection, or has had time to.

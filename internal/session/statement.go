@@ -38,7 +38,7 @@ type outcome struct {
 
 // Exec runs a statement.
 func (s *Session) Exec(ctx context.Context, st *Statement) (driver.Result, error) {
-	var c call
+	c := call{quick: s.looksQuick(st.Text.SQL)}
 	var out outcome
 	if err := s.begin(ctx, &c, statement); err != nil {
 		return nil, err
@@ -53,6 +53,7 @@ func (s *Session) Exec(ctx context.Context, st *Statement) (driver.Result, error
 // Query runs a query, and opens cursor on its rows.
 func (s *Session) Query(ctx context.Context, st *Statement, cursor *Cursor) error {
 	var out outcome
+	cursor.call.quick = s.looksQuick(st.Text.SQL)
 	if err := s.begin(ctx, &cursor.call, statement); err != nil {
 		return err
 	}

@@ -42,7 +42,7 @@ func (s *Session) Begin(ctx context.Context, opts driver.TxOptions) error {
 	if opts.Isolation == 0 && s.link.Syntax == sqltext.Generic {
 		opts.Isolation = driver.IsolationLevel(s.origin.Isolation)
 	}
-	tx := &transaction{ctx: ctx, readOnly: opts.ReadOnly, call: call{harmless: true}}
+	tx := &transaction{ctx: ctx, readOnly: opts.ReadOnly, call: call{harmless: true, quick: s.looksQuick("BEGIN")}}
 	if err := s.begin(ctx, &tx.call, opening); err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@
 package basics
 
 import (
-	"context"
 	"database/sql"
 	"database/sql/driver"
 	"errors"
@@ -12,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/lib/pq"
 	"go.uber.org/goleak"
@@ -38,22 +36,6 @@ func check(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// open registers def as "db" with a manager of its own.
-func open(t *testing.T, def definition.Pool) (*manager.ConnectionPoolManager, *sql.DB) {
-	t.Helper()
-	m := manager.New()
-	def.Alias = "db"
-	check(t, m.Register(def))
-	db := must(m.Open("db"))
-	t.Cleanup(func() {
-		db.Close()
-		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
-		defer cancel()
-		check(t, m.Shutdown(ctx))
-	})
-	return m, db
 }
 
 func scan[T any](t *testing.T, row *sql.Row) (v T) {
@@ -115,7 +97,7 @@ pools:
 
 func TestFiveDBsTakeTurnsOnOneConnection(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Database) {
-		m, first := open(t, definition.Pool{URL: bed.URL(), MaxActive: 1})
+		m, first := testbed.OpenPool(t, definition.Pool{URL: bed.URL(), MaxActive: 1})
 		want := scan[int](t, first.QueryRow(bed.SessionIDSQL()))
 		var wg sync.WaitGroup
 		for range 5 {
@@ -144,7 +126,7 @@ func TestSessionDefaults(t *testing.T) {
 				showIsolation = "SELECT @@transaction_isolation"
 			}
 		}
-		_, db := open(t, definition.Pool{
+		_, db := testbed.OpenPool(t, definition.Pool{
 			URL: bed.URL(), MaxActive: 1, InitSQL: []string{"SELECT 1", zone}, Isolation: sql.LevelSerializable, ReadOnly: true,
 			TestOnConnect: true, TestOnReturn: true, ValidationQuery: "SELECT 1",
 		})
@@ -178,7 +160,7 @@ func TestLoginApartFromTheURL(t *testing.T) {
 		if bed.Kind == testbed.Postgres {
 			def.Options = map[string]string{"sslmode": "disable"}
 		}
-		_, db := open(t, def)
+		_, db := testbed.OpenPool(t, def)
 		if err := db.Ping(); err == nil || errors.Is(err, manager.ErrTimeout) || strings.Contains(err.Error(), "not-yet-right") {
 			t.Fatalf("with a wrong password: %v", err)
 		}
@@ -207,7 +189,7 @@ func TestSeveralResultSetsAndColumnTypes(t *testing.T) {
 			check(t, rows.Err())
 			return got
 		}
-		_, db := open(t, definition.Pool{URL: bed.URL()})
+		_, db := testbed.OpenPool(t, definition.Pool{URL: bed.URL()})
 		if got, want := describe(db), describe(bed.Open(t)); len(got) != 2 || fmt.Sprint(got) != fmt.Sprint(want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
@@ -222,7 +204,7 @@ func TestCopyInArraysAndRaw(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			def.MaxActive = 1
-			_, db := open(t, def)
+			_, db := testbed.OpenPool(t, def)
 			must(db.Exec("TRUNCATE t"))
 			for _, finish := range []bool{true, false, true} {
 				tx := must(db.Begin())
@@ -256,7 +238,7 @@ func TestCopyInArraysAndRaw(t *testing.T) {
 func TestDirectUse(t *testing.T) {
 	testbed.Each(t, func(t *testing.T, bed *testbed.Database) {
 		bed.Exec(t, "CREATE TABLE t (n integer)")
-		m, _ := open(t, definition.Pool{URL: bed.URL(), MaxActive: 1})
+		m, _ := testbed.OpenPool(t, definition.Pool{URL: bed.URL(), MaxActive: 1})
 		pool, ctx := must(m.Pool("db")), t.Context()
 		for _, commit := range []bool{false, true} {
 			bed.KillSessions(t) // which a borrower must not notice
