@@ -12,7 +12,7 @@ LINT_VERSION := 2.12.2
 LINT_HOME := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/proxool/golangci-lint-$(LINT_VERSION)
 GOLANGCI_LINT ?= $(LINT_HOME)/bin/golangci-lint
 
-.PHONY: test unit e2e servers lint bench report cross
+.PHONY: test unit e2e servers lint bench report faults cross
 .NOTPARALLEL:
 
 test: unit e2e
@@ -37,8 +37,12 @@ bench: servers
 report:
 	@go -C $(E2E) run ./bench/report -chart $(CURDIR)/docs/img/performance.svg
 
+# The table in docs/reliability.md. It takes five minutes.
+faults: servers
+	@go -C $(E2E) test ./faults -run TestTable -table -v -timeout 20m | grep '^|'
+
 cross:
-	for os in linux windows darwin; do CGO_ENABLED=0 GOOS=$$os go build ./... || exit; done
+	for os in linux windows darwin; do CGO_ENABLED=0 GOOS=$$os go build -trimpath ./... || exit; done
 
 lint: $(GOLANGCI_LINT)
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "run gofmt -w on:" $$files; exit 1; }
