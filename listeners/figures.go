@@ -84,7 +84,7 @@ type Totals struct {
 	Leaks       uint64 `json:"leaks"`
 
 	// Wait has each served borrow's wait, Hold how long connections were held
-	// (sampled past some thousands of borrows a second on one connection), and
+	// (sampled past 1,600 borrows a second on one connection), and
 	// Dial how long successful dials took.
 	Wait Histogram `json:"wait"`
 	Hold Histogram `json:"hold"`

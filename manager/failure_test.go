@@ -182,7 +182,7 @@ func TestALeakIsReportedOnceAndAgainOnItsReturn(t *testing.T) {
 func TestALeakThatEscapedSamplingGetsTheNextOneItsCallSite(t *testing.T) {
 	with(t, definition.Pool{}, func(r *rig) {
 		for range 2 {
-			for range 100 {
+			for range 1000 {
 				r.ok(r.borrowErr())
 			}
 			r.borrow()

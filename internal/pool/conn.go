@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/goproxool/proxool/internal/clock"
 	"github.com/goproxool/proxool/listeners"
 )
 
@@ -32,12 +33,13 @@ const (
 	flags    = oneUse - 1 - phase
 )
 
-// Recording a borrow's call site and exact time costs far more than the borrow.
-// So it is done for the first few in each tick of the clock, which is all of
-// them at the rates that a database allows. After that a sample is timed.
+// Recording a borrow's call site costs far more than the borrow. So a connection
+// earns the right to a few with each tick of the clock, and can save some up.
+// When it has none left, only a sample of its borrows is timed.
 const (
-	tracedPerTick = 32
-	sampleEvery   = 1024
+	sitesPerTick = 16
+	maxSites     = 256
+	sampleEvery  = 1024
 )
 
 // conn is one connection's slot. It is never reused for another.
@@ -65,7 +67,7 @@ type conn struct {
 	heir   *Pool // gets the slot when it is closed
 
 	mu        sync.Mutex // contended only by snapshots
-	tickUse   uint64     // its first borrow in this tick
+	sites     int        // call sites that it may yet record
 	tracedUse uint64     // the borrow that the next three describe
 	lentAt    time.Duration
 	depth     int
@@ -122,13 +124,13 @@ func (c *conn) trace(use uint64, tick time.Duration) {
 	if use > c.tracedUse {
 		c.hold.Observe(c.sample, use-c.tracedUse-1)
 	}
-	if c.traceTick.Swap(int64(tick)) != int64(tick) {
-		c.tickUse = use
+	if since := tick - time.Duration(c.traceTick.Swap(int64(tick))); since > 0 {
+		c.sites = int(min(time.Duration(c.sites)+sitesPerTick*since/clock.Tick, maxSites))
 	}
 	var plainTill uint64
 	c.depth = 0
-	if use-c.tickUse < tracedPerTick || p.traceAll.Load() {
-		c.depth = runtime.Callers(4, c.stack[:])
+	if c.sites > 0 || p.traceAll.Load() {
+		c.sites, c.depth = max(c.sites-1, 0), runtime.Callers(4, c.stack[:])
 	} else if !limits.TestOnReturn {
 		plainTill = use + sampleEvery
 		if limits.MaxUses > 0 {

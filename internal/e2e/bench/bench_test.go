@@ -9,6 +9,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"fmt"
+	"log/slog"
 	"sync"
 	"testing"
 
@@ -78,6 +79,7 @@ func must[T any](v T, err error) T {
 // ours registers def as alias, with a manager of its own that each of extras may first add to.
 func ours(b *testing.B, def definition.Pool, extras ...func(*manager.ConnectionPoolManager)) *manager.ConnectionPoolManager {
 	m := manager.New()
+	m.SetLogger(slog.New(slog.DiscardHandler)) // a warning of overload would split a line of results
 	for _, extra := range extras {
 		extra(m)
 	}
