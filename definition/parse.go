@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -26,7 +27,22 @@ func Parse(name string, data []byte) (Config, error) {
 		ps := l.problems // a copy, so that the error does not keep the file's text
 		return Config{}, &ps
 	}
+	c.where = func(alias, key string) string {
+		at := cmp.Or(l.places[subject{"pool", alias}], l.places[subject{"group", alias}])
+		if at == nil {
+			return name
+		}
+		return name + ":" + strconv.Itoa(cmp.Or(at.keys[key].line, l.defaults.keys[key].line, at.line))
+	}
 	return c, nil
+}
+
+// Where returns the file and line that give a pool's setting, or else the pool or group. It is empty unless c was read from YAML.
+func (c Config) Where(alias, setting string) string {
+	if c.where == nil {
+		return ""
+	}
+	return c.where(alias, setting)
 }
 
 // loader turns a YAML tree into a Config.

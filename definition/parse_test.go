@@ -30,7 +30,7 @@ func load(t *testing.T, text string) Config {
 	if err != nil {
 		t.Fatalf("%v\nin\n%s", err, text)
 	}
-	return c
+	return Config{Pools: c.Pools, Budgets: c.Budgets, Groups: c.Groups}
 }
 
 // refused returns the message, which must hold each of the pieces.

@@ -233,4 +233,6 @@ type Config struct {
 	Budgets map[string]int
 	// Groups maps an alias to the pools that its borrows are spread over.
 	Groups map[string][]string
+
+	where func(alias, key string) string
 }

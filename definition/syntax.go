@@ -98,7 +98,7 @@ var hints = [][2]string{
 	{"tab character", "indent with spaces"},
 	{"alphabetic or numeric", "put quotes round a value that starts with * or &"},
 	{"',' or", "inside [ ] and { }, put quotes round a value that holds ${...}, ? or a comma"},
-	{"mapping values", `check the indentation, and put quotes round a value that holds ": "`},
+	{"mapping values", `check the indentation, and put quotes round a value that holds ": " or ends in ":"`},
 	{"expected key", "check the indentation and the quotes"},
 	{"expected ':'", "put a colon and a space after each key"},
 	{"escape", singleQuotes},

@@ -163,6 +163,8 @@ func (t *tree) unknown(e entry, known []string) {
 		t.fail(e.key, "a key holds a non-breaking or wide space; indent with plain spaces")
 	case t.subject.kind == "" && isSetting(e.key.Value):
 		t.fail(e.key, "%s is a pool's setting: indent it under defaults, or under a pool in pools", showKey(e.key.Value))
+	case t.subject.kind == "" && slices.ContainsFunc(resolve(e.value).Content, func(n *yaml.Node) bool { return n.Value == "url" }):
+		t.fail(e.key, "%s looks like a pool: indent it under pools", showKey(e.key.Value))
 	default:
 		t.fail(e.key, "unknown key %s; the nearest is %s", showKey(e.key.Value), settings.Nearest(e.key.Value, known))
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/goproxool/proxool/manager"
 )
 
-// Load reads a YAML definition file, and dials nothing. Several files add up, and loading one
-// again applies the difference.
+// Load reads a YAML definition file, and dials nothing unless a pool sets initialSync. Several
+// files add up, and loading one again applies the difference.
 func Load(path string) error {
 	return manager.Instance().Load(path)
 }

@@ -14,33 +14,36 @@ import (
 	"github.com/goproxool/proxool/listeners"
 )
 
-func check(err error) {
-	if err != nil {
-		log.Fatal(err)
-	}
-}
-
 func Example() {
-	check(facade.LoadBytes("pools.yaml", []byte(`
+	err := facade.LoadBytes("pools.yaml", []byte(`
 pools:
   orders:
     url: "sqlite::memory:"
     maxWait: 5s
-`)))
+`))
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer facade.Shutdown(context.Background())
 
 	db, err := sql.Open("proxool", "proxool.orders")
-	check(err)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer db.Close()
 
 	var answer int
-	check(db.QueryRow("SELECT 6 * ?", 7).Scan(&answer))
+	if err := db.QueryRow("SELECT 6 * ?", 7).Scan(&answer); err != nil {
+		log.Fatal(err)
+	}
 	fmt.Println(answer)
 	// Output: 42
 }
 
 func ExampleOpen() {
-	check(facade.Register(definition.Pool{Alias: "orders", URL: "sqlite::memory:"}))
+	if err := facade.Register(definition.Pool{Alias: "orders", URL: "sqlite::memory:"}); err != nil {
+		log.Fatal(err)
+	}
 	defer facade.Shutdown(context.Background())
 
 	_, err := facade.Open("odrers")
@@ -50,15 +53,23 @@ func ExampleOpen() {
 
 func ExamplePool() {
 	ctx := context.Background()
-	check(facade.Register(definition.Pool{Alias: "orders", URL: "sqlite::memory:"}))
+	if err := facade.Register(definition.Pool{Alias: "orders", URL: "sqlite::memory:"}); err != nil {
+		log.Fatal(err)
+	}
 	defer facade.Shutdown(ctx)
 
 	pool, err := facade.Pool("orders")
-	check(err)
+	if err != nil {
+		log.Fatal(err)
+	}
 	lease, err := pool.Borrow(ctx)
-	check(err)
+	if err != nil {
+		log.Fatal(err)
+	}
 	_, err = lease.Exec(ctx, "CREATE TABLE orders (id INTEGER)")
-	check(err)
+	if err != nil {
+		log.Fatal(err)
+	}
 	lease.Release()
 
 	fmt.Println(lease.Ping(ctx))
@@ -66,13 +77,19 @@ func ExamplePool() {
 }
 
 func ExampleUpdate() {
-	check(facade.Register(definition.Pool{Alias: "orders", URL: "postgres://shop@127.0.0.1/orders", MinIdle: 2}))
+	if err := facade.Register(definition.Pool{Alias: "orders", URL: "postgres://shop@127.0.0.1/orders", MinIdle: 2}); err != nil {
+		log.Fatal(err)
+	}
 	defer facade.Shutdown(context.Background())
 
-	check(facade.Update("orders", func(def *definition.Pool) { def.MaxActive = 40 }))
+	if err := facade.Update("orders", func(def *definition.Pool) { def.MaxActive = 40 }); err != nil {
+		log.Fatal(err)
+	}
 
 	snapshot, err := facade.Snapshot("orders")
-	check(err)
+	if err != nil {
+		log.Fatal(err)
+	}
 	fmt.Println(snapshot.MaxActive, snapshot.MinIdle, snapshot.State)
 	// Output: 40 2 quiet
 }
@@ -83,17 +100,25 @@ func ExampleListen() {
 	}))
 	defer stop()
 
-	check(facade.Register(definition.Pool{Alias: "orders", URL: "sqlite::memory:", InitialSync: true}))
-	check(facade.Shutdown(context.Background()))
+	if err := facade.Register(definition.Pool{Alias: "orders", URL: "sqlite::memory:", InitialSync: true}); err != nil {
+		log.Fatal(err)
+	}
+	if err := facade.Shutdown(context.Background()); err != nil {
+		log.Fatal(err)
+	}
 	// Output: orders 1 poolClosed
 }
 
 func ExampleShutdown() {
 	db, err := facade.Open("proxool.orders:sqlite::memory:")
-	check(err)
+	if err != nil {
+		log.Fatal(err)
+	}
 	defer db.Close()
 	tx, err := db.Begin()
-	check(err)
+	if err != nil {
+		log.Fatal(err)
+	}
 
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel() // a program would allow some seconds

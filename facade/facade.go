@@ -13,7 +13,7 @@
 // the pool on first use. A pool starts when it is first used, and any number of
 // [sql.DB] values can share it.
 //
-// Each function here calls the method of the same name on [manager.Instance],
+// Each function here but [Raw] calls the method of the same name on [manager.Instance],
 // whose documentation has the details. All are safe for concurrent use.
 package facade
 

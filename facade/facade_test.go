@@ -41,3 +41,9 @@ func TestReadingDoesNotWaitForAChangeOfDefinition(t *testing.T) {
 		}
 	}))
 }
+
+func check(err error) {
+	if err != nil {
+		panic(err)
+	}
+}

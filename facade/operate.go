@@ -35,7 +35,7 @@ func Snapshots() []manager.Snapshot {
 }
 
 // Budgets describes every budget.
-func Budgets() []manager.BudgetUsage {
+func Budgets() []listeners.BudgetUsage {
 	return manager.Instance().Budgets()
 }
 

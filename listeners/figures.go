@@ -167,3 +167,21 @@ type SQLStatistics struct {
 	Max     time.Duration `json:"max"`
 	Latency Histogram     `json:"latency"`
 }
+
+// BudgetUsage is a budget at one moment.
+type BudgetUsage struct {
+	Name  string `json:"name"`
+	Limit int    `json:"limit"`
+	// Used counts connections that are dialling, open or closing.
+	Used int `json:"used"`
+	// Waiters counts the borrowers of pools that need room.
+	Waiters int `json:"waiters"`
+	// Shares lists the pools that hold connections, largest first.
+	Shares []Share `json:"shares"`
+}
+
+// Share is one pool's part of a budget.
+type Share struct {
+	Alias       string `json:"alias"`
+	Connections int    `json:"connections"`
+}

@@ -19,7 +19,8 @@ type Listener interface {
 	Hear(Event)
 }
 
-// On returns a listener for one type of event, or for all when E is [Event]:
+// On returns a listener for one type of event, or for all when E is [Event].
+// Events are values, so E is never a pointer:
 //
 //	listeners.On(func(e listeners.ConnectionClosed) { log.Println(e.Alias, e.Reason) })
 func On[E Event](hear func(E)) Listener { return on[E](hear) }

@@ -14,7 +14,7 @@ func (m *ConnectionPoolManager) Register(def definition.Pool) error {
 }
 
 // Redefine replaces the whole definition of a pool or template: settings left
-// out return to their defaults. Sizes and timeouts apply at once. After a change
+// out return to their defaults. To change one setting, use Update. Sizes and timeouts apply at once. After a change
 // of URL, login or session set-up, connections are replaced as they come back.
 func (m *ConnectionPoolManager) Redefine(def definition.Pool) error {
 	return m.Update(def.Alias, func(old *definition.Pool) { *old = def })

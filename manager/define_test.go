@@ -186,3 +186,11 @@ func TestShutdownReturnsThoughADriverNeverDoes(t *testing.T) {
 		r.sleep(time.Hour)
 	})
 }
+
+func TestLeavingResetNeverRetiresTheStateThatItKept(t *testing.T) {
+	with(t, definition.Pool{ResetSession: definition.ResetNever}, func(r *rig) {
+		r.ok(second(r.open().Exec("SET x = 1")))
+		r.update(func(def *definition.Pool) { def.ResetSession = definition.ResetAuto })
+		equal(r, "connection", r.cycle(), 2)
+	})
+}

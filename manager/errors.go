@@ -27,7 +27,7 @@ var (
 	ErrTimeout = pool.ErrTimeout
 	// ErrExhausted means that a borrow was refused by maxWaiters or "never wait".
 	ErrExhausted = pool.ErrExhausted
-	// ErrDown means that a borrow was refused by failFast. It wraps the dial error.
+	// ErrDown means that a borrow was refused by failFast, or that no member of a group is up. It wraps the dial error.
 	ErrDown = pool.ErrDown
 	// ErrClosed means that the pool was removed, or its manager shut down.
 	ErrClosed = pool.ErrClosed

@@ -43,7 +43,8 @@ func (m *ConnectionPoolManager) LoadFS(fsys fs.FS, name string) error {
 
 // Apply is Load for definitions that were built or amended in Go. They replace all that was loaded under name before.
 func (m *ConnectionPoolManager) Apply(name string, cfg definition.Config) error {
-	own := definition.Config{Budgets: cfg.Budgets, Groups: map[string][]string{}}
+	own := cfg
+	own.Pools, own.Groups = nil, map[string][]string{}
 	for _, def := range cfg.Pools {
 		own.Pools = append(own.Pools, def.Clone())
 	}

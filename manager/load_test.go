@@ -236,3 +236,17 @@ func TestThePasswordAppearsNowhere(t *testing.T) {
 		})
 	}
 }
+
+func TestWhatAFileNamesInVainIsReportedWithItsLine(t *testing.T) {
+	bare(t, func(r *rig) {
+		err := r.m.LoadBytes("pools.yaml", append(r.yaml("a:", "  budget: none", "  filters: [audit]"), "groups:\n  g: [b]\n"...))
+		r.fails(err, definition.ErrInvalid, `pools.yaml:6: proxool: pool "a"`, "pools.yaml:7: ", "pools.yaml:9: ")
+	})
+}
+
+func TestAKeyFromAnotherGoPoolIsPointedToItsOwn(t *testing.T) {
+	bare(t, func(r *rig) {
+		r.fails(r.m.LoadBytes("pools.yaml", r.yaml("a: {maxOpenConns: 5}")), definition.ErrInvalid, "the nearest is maxActive")
+		r.fails(r.m.LoadBytes("pools.yaml", []byte("orders:\n  url: sqlite:db\n")), definition.ErrInvalid, "indent it under pools")
+	})
+}

@@ -100,6 +100,8 @@ func (m *ConnectionPoolManager) notAPoolLocked(alias string) error {
 		return fmt.Errorf("proxool: %w: %q is a group, not a pool", ErrUnknownAlias, alias)
 	case m.families[alias] != nil:
 		return fmt.Errorf("proxool: %w: %q is a template, not a pool", ErrUnknownAlias, alias)
+	case m.familyLocked(alias) != nil:
+		return fmt.Errorf("proxool: %w: the template %q has no such pool in use now", ErrUnknownAlias, m.familyLocked(alias).name)
 	}
 	return m.unknownLocked(alias)
 }

@@ -6,6 +6,7 @@ package manager
 import (
 	"context"
 	"database/sql/driver"
+	"fmt"
 	"log/slog"
 	"maps"
 	"os"
@@ -101,7 +102,7 @@ func (m *ConnectionPoolManager) loadEnvironment() error {
 	}
 	for _, path := range splitPaths(os.Getenv(m.environment)) {
 		if err := m.loadPath(path, nil); err != nil {
-			return err
+			return fmt.Errorf("proxool: %s: %w", m.environment, err)
 		}
 	}
 	m.envLoaded.Store(true)

@@ -135,7 +135,7 @@ func (c *catalog) adoptLocked(def definition.Pool) (any, error) {
 	if f := c.m.familyLocked(def.Alias); f != nil { // defined while the resolver ran
 		return c.m.instantiateLocked(f, def.Alias)
 	}
-	if err := c.m.checkNamesLocked(&def, c.m.budgets, sql.Drivers()); err != nil {
+	if err := c.m.checkNamesLocked(new(change), &def, c.m.budgets, sql.Drivers()); err != nil {
 		return nil, err
 	}
 	return c.m.adoptLocked(c.m.resolved, def)

@@ -66,10 +66,6 @@ type Connection struct {
 	Holder *listeners.Holder `json:"holder,omitempty"`
 }
 
-// BudgetUsage is a budget at one moment: its Name and Limit, the connections
-// Used, the Waiters that need room, and the Shares of the pools that hold it, largest first.
-type BudgetUsage = pool.BudgetUsage
-
 // summary is the pool's snapshot, with no connections and with totals that were never reset.
 func (e *entry) summary() Snapshot {
 	def, status := e.source.Def(), e.source.Pool.Status()
@@ -196,12 +192,12 @@ func (m *ConnectionPoolManager) Aliases() []string {
 }
 
 // Budgets describes every budget, in order of name.
-func (m *ConnectionPoolManager) Budgets() []BudgetUsage {
+func (m *ConnectionPoolManager) Budgets() []listeners.BudgetUsage {
 	_ = m.loadEnvironment() // whoever uses a pool gets the error
 	m.mu.Lock()
 	budgets := m.budgets // replaced, never changed
 	m.mu.Unlock()
-	var usages []BudgetUsage
+	var usages []listeners.BudgetUsage
 	for _, name := range slices.Sorted(maps.Keys(budgets)) {
 		if name != "" {
 			usages = append(usages, budgets[name].Usage())
@@ -211,7 +207,8 @@ func (m *ConnectionPoolManager) Budgets() []BudgetUsage {
 }
 
 // Definition returns the settings in force for a pool or template, with defaults
-// filled in. It holds the real secrets, which printing it masks.
+// filled in. It holds the real secrets, which printing it masks. To change a setting use
+// [ConnectionPoolManager.Update], so that defaults which follow from it still do.
 func (m *ConnectionPoolManager) Definition(alias string) (def definition.Pool, err error) {
 	if err = m.with(alias, func(e *entry) { def = e.source.Def().Clone() }); err == nil {
 		return def, nil

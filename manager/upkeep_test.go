@@ -223,3 +223,13 @@ func TestAScheduleRecyclesConnectionsWhenTheyAreFree(t *testing.T) {
 		r.wantClosed(listeners.ReasonRecycled, listeners.ReasonRecycled)
 	})
 }
+
+func TestAValidationQueryThatCannotPassGetsAWarning(t *testing.T) {
+	with(t, definition.Pool{ValidationQuery: "SELECT 1 FROM dual", TestOnReturn: true}, func(r *rig) {
+		r.on("exec", func(context.Context) error { return stateError("42P01") })
+		r.cycle()
+		r.cycle()
+		equal(r, "warnings", len(heard[listeners.Warning](r)), 1)
+		r.mentions(r.logged(), "validationQuery fails", "42P01")
+	})
+}

@@ -91,7 +91,11 @@ var (
 
 // route reads the path from its end, and so need not know the prefix.
 func (h *Handler) route(r *http.Request) (methods []string, serve endpoint) {
-	segments := strings.Split(r.URL.EscapedPath(), "/")
+	asked := r.URL.EscapedPath()
+	if strings.HasSuffix(asked, "/api/pools/") {
+		asked = strings.TrimSuffix(asked, "/")
+	}
+	segments := strings.Split(asked, "/")
 	back := func(n int) string { // the nth segment from the end
 		if n > len(segments) {
 			return ""

@@ -61,8 +61,8 @@ type reply struct {
 	Summary             struct{ Pools, Troubled, Waiters int }
 	Attention           []string
 	Pools               []reply
-	Budgets             []manager.BudgetUsage
-	BudgetUsage         manager.BudgetUsage
+	Budgets             []listeners.BudgetUsage
+	BudgetUsage         listeners.BudgetUsage
 	SQL                 []listeners.SQLStatistics
 	Definition          map[string]any
 	Events              []struct {

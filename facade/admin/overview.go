@@ -34,10 +34,10 @@ type overview struct {
 	Summary   summary  `json:"summary"`
 	Attention []string `json:"attention"`
 	// Matched counts the pools that the search found, and Pools is one page of them.
-	Matched int                   `json:"matched"`
-	Pools   []*row                `json:"pools"`
-	Budgets []manager.BudgetUsage `json:"budgets"`
-	Events  []event               `json:"events"`
+	Matched int                     `json:"matched"`
+	Pools   []*row                  `json:"pools"`
+	Budgets []listeners.BudgetUsage `json:"budgets"`
+	Events  []event                 `json:"events"`
 }
 
 type summary struct {
@@ -161,12 +161,12 @@ func (r *row) matches(search string) bool {
 }
 
 // budgets lists them fullest first, each with its largest shares.
-func (h *Handler) budgets() []manager.BudgetUsage {
-	budgets := append([]manager.BudgetUsage{}, h.m.Budgets()...)
+func (h *Handler) budgets() []listeners.BudgetUsage {
+	budgets := append([]listeners.BudgetUsage{}, h.m.Budgets()...)
 	for i, b := range budgets {
 		budgets[i].Shares = b.Shares[:min(len(b.Shares), sharesShown)]
 	}
-	slices.SortStableFunc(budgets, func(a, b manager.BudgetUsage) int {
+	slices.SortStableFunc(budgets, func(a, b listeners.BudgetUsage) int {
 		return cmp.Or(b.Waiters-a.Waiters, b.Used*a.Limit-a.Used*b.Limit)
 	})
 	return budgets

@@ -16,8 +16,8 @@ const defaultStatements = 25
 type detail struct {
 	envelope
 	manager.Snapshot
-	LeakThreshold time.Duration        `json:"leakThreshold"`
-	BudgetUsage   *manager.BudgetUsage `json:"budgetUsage,omitempty"`
+	LeakThreshold time.Duration          `json:"leakThreshold"`
+	BudgetUsage   *listeners.BudgetUsage `json:"budgetUsage,omitempty"`
 	// Statements counts those with figures, and SQL lists the first of them.
 	Statements int                       `json:"statements"`
 	SQL        []listeners.SQLStatistics `json:"sql"`

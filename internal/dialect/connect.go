@@ -56,7 +56,7 @@ func (s *Source) Connect(ctx context.Context, name string) (*Link, error) {
 		}
 		return nil, err
 	}
-	l := Of(conn, sock)
+	l := newLink(conn, sock)
 	if tune != nil {
 		tune(l)
 	}

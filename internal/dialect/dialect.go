@@ -107,8 +107,8 @@ type Dialect interface {
 	Valid(*Link) bool
 }
 
-// Of wraps a connection, telling its dialect from the package that made it.
-func Of(conn driver.Conn, sock *socket.Conn) *Link {
+// newLink wraps a connection, telling its dialect from the package that made it.
+func newLink(conn driver.Conn, sock *socket.Conn) *Link {
 	l := &Link{Conn: conn, Socket: sock, MaxStatements: -1}
 	t := reflect.TypeOf(conn)
 	if t.Kind() == reflect.Pointer {

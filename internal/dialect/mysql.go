@@ -9,6 +9,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
@@ -25,7 +26,7 @@ type mysqlDialect struct {
 
 func linkMySQL(l *Link) {
 	l.Dialect, l.Infers = &mysqlDialect{}, true
-	l.Traits = Traits{Syntax: sqltext.MySQL, HotAfter: 2, CancelUnclear: true, HonestBadConn: true}
+	l.Traits = Traits{Syntax: sqltext.MySQL, HotAfter: 2, CancelUnclear: true}
 }
 
 func mysqlConnector(name string, dialer *socket.Dialer) (driver.Connector, func(*Link), error) {
@@ -149,4 +150,16 @@ func mysqlCodes(err error) []string {
 		return []string{strconv.Itoa(int(e.Number)), string(e.SQLState[:])}
 	}
 	return nil
+}
+
+// Disown stops the goroutine that go-sql-driver keeps for a connection. Close would too,
+// but it also writes to the buffer that a borrower's rows may still point into.
+func (l *Link) Disown() {
+	if l.Syntax != sqltext.MySQL {
+		return
+	}
+	closed, signal := field[atomic.Bool](l.Conn, "closed"), field[chan struct{}](l.Conn, "closech")
+	if closed != nil && signal != nil && !closed.Swap(true) {
+		close(*signal)
+	}
 }

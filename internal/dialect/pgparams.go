@@ -1,9 +1,14 @@
 package dialect
 
 import (
+	"cmp"
 	"context"
 	"database/sql/driver"
 	"encoding/hex"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,16 +19,49 @@ import (
 )
 
 // parameterTypes asks the server what types it would give a statement's parameters.
-func (l *Link) parameterTypes(ctx context.Context, sql string) ([]string, error) {
-	// One message is one transaction, so the name never outlives our turn on the server.
-	row, err := l.row(ctx, "PREPARE proxool_types AS "+sql+`
+func (l *Link) parameterTypes(ctx context.Context, text *sqltext.Text) ([]string, error) {
+	if !text.Has(sqltext.Keepable) {
+		return l.describe(ctx, text.SQL) // PREPARE does not take CALL, EXPLAIN and the like
+	}
+	// One message is one transaction, so the name outlives our turn on the server only if that is cancelled.
+	row, err := l.row(ctx, fmt.Sprintf(`PREPARE proxool_%x AS %s
 ; SELECT pg_catalog.array_to_string(parameter_types::pg_catalog.oid[], ' ') FROM pg_catalog.pg_prepared_statements
-WHERE name = 'proxool_types'; DEALLOCATE proxool_types`)
+WHERE name = 'proxool_%[1]x'; DEALLOCATE proxool_%[1]x`, rand.Uint64(), text.SQL))
 	if err != nil {
 		return nil, err
 	}
 	return strings.Fields(row[0]), nil
 }
+
+// describe is the slower way: it has lib/pq prepare the statement, in a transaction so that the server session stays ours.
+func (l *Link) describe(ctx context.Context, sql string) (types []string, err error) {
+	if status := reflect.ValueOf(l.Conn).Elem().FieldByName("txnStatus"); !status.CanUint() {
+		return nil, errUnknownPQ
+	} else if status.Uint() == 'I' {
+		defer func() {
+			if l.Run(ctx, "ROLLBACK") != nil {
+				err = driver.ErrBadConn // or the caller's later statements would run in a transaction of ours
+			}
+		}()
+		if err := l.Run(ctx, "BEGIN"); err != nil {
+			return nil, err
+		}
+	}
+	stmt, err := l.PrepareContext(ctx, sql)
+	if err != nil {
+		return nil, err
+	}
+	oids := field[[]oid.Oid](stmt, "paramTyps")
+	if err := stmt.Close(); err != nil || oids == nil {
+		return nil, cmp.Or(err, errUnknownPQ)
+	}
+	for _, id := range *oids {
+		types = append(types, strconv.Itoa(int(id)))
+	}
+	return types, nil
+}
+
+var errUnknownPQ = errors.New("proxool: with this version of lib/pq, the types of the statement's parameters cannot be learnt behind a pooler")
 
 // Retyped returns args as lib/pq would have sent them had it known their types,
 // which it does not when it parses and executes in one step: it would send
@@ -32,7 +70,7 @@ func (l *Link) Retyped(ctx context.Context, text *sqltext.Text, args []driver.Na
 	if !text.Has(sqltext.Single) || !slices.ContainsFunc(args, dependsOnType) {
 		return args, nil
 	}
-	types, err := l.parameterTypes(ctx, text.SQL)
+	types, err := l.parameterTypes(ctx, text)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/binary"
 	"net"
-	"reflect"
 )
 
 // wire stands between lib/pq and its connection, above any TLS. When armed, it
@@ -33,15 +32,6 @@ const (
 
 // maxScratch keeps one large argument from holding memory for good.
 const maxScratch = 8 << 10
-
-// field returns a pointer to an unexported field, or nil if this version of lib/pq has none of that type.
-func field[T any](owner any, name string) *T {
-	f := reflect.Indirect(reflect.ValueOf(owner)).FieldByName(name)
-	if !f.CanAddr() || f.Type() != reflect.TypeFor[T]() {
-		return nil
-	}
-	return (*T)(f.Addr().UnsafePointer())
-}
 
 // CanGuard reports whether [Link.Guard] knows its way about this version of lib/pq.
 func (l *Link) CanGuard() bool {

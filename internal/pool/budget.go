@@ -56,40 +56,22 @@ func (b *Budget) SetLimit(limit int) {
 	b.balanceLocked()
 }
 
-// BudgetUsage is a budget at one moment.
-type BudgetUsage struct {
-	Name  string `json:"name"`
-	Limit int    `json:"limit"`
-	// Used counts connections that are dialling, open or closing.
-	Used int `json:"used"`
-	// Waiters counts the borrowers of pools that need room.
-	Waiters int `json:"waiters"`
-	// Shares lists the pools that hold connections, largest first.
-	Shares []Share `json:"shares"`
-}
-
-// Share is one pool's part of a budget.
-type Share struct {
-	Alias       string `json:"alias"`
-	Connections int    `json:"connections"`
-}
-
 // Usage says who holds the budget.
-func (b *Budget) Usage() BudgetUsage {
+func (b *Budget) Usage() listeners.BudgetUsage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.usageLocked()
 }
 
-func (b *Budget) usageLocked() BudgetUsage {
-	usage := BudgetUsage{Name: b.name, Limit: b.limit, Used: b.used}
+func (b *Budget) usageLocked() listeners.BudgetUsage {
+	usage := listeners.BudgetUsage{Name: b.name, Limit: b.limit, Used: b.used}
 	for _, p := range b.hungry {
 		usage.Waiters += p.waiters.n
 	}
 	for _, p := range b.holders {
-		usage.Shares = append(usage.Shares, Share{p.alias, p.slots - p.inheriting})
+		usage.Shares = append(usage.Shares, listeners.Share{Alias: p.alias, Connections: p.slots - p.inheriting})
 	}
-	slices.SortStableFunc(usage.Shares, func(x, y Share) int { return y.Connections - x.Connections })
+	slices.SortStableFunc(usage.Shares, func(x, y listeners.Share) int { return y.Connections - x.Connections })
 	return usage
 }
 

@@ -35,7 +35,7 @@ type TimeoutError struct {
 	// Holders are the few that have held their connections longest.
 	Holders []listeners.Holder
 	// Budget is set if the pool's budget was full.
-	Budget *BudgetUsage
+	Budget *listeners.BudgetUsage
 
 	ctxErr error
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/goproxool/proxool/internal/dialect"
+	"github.com/goproxool/proxool/internal/sqltext"
 )
 
 // ErrQueryTimeout is documented where the manager exports it.
@@ -203,6 +204,23 @@ func (s *Session) Ping(ctx context.Context) error {
 		s.last.Store(nil)
 	}
 	return s.end(&c, s.link.Ping(c.ctx))
+}
+
+// Raw hands the driver's own connection to f. What f does cannot be seen, so the worst is assumed.
+func (s *Session) Raw(f func(driver.Conn) error) error {
+	var c call
+	if err := s.begin(context.Background(), &c, raw); err != nil {
+		return err
+	}
+	s.last.Store(nil)
+	s.note(sqltext.Dirty | sqltext.OpensTx | sqltext.Flushes)
+	err := f(s.link.Conn)
+	s.inDriver = false
+	c.release()
+	if errors.Is(err, driver.ErrBadConn) || !s.link.Dialect.Valid(s.link) {
+		s.lost = driver.ErrBadConn
+	}
+	return err
 }
 
 // pause waits for d, unless ctx ends first.

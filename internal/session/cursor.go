@@ -18,6 +18,14 @@ type Cursor struct {
 	closed  bool
 }
 
+// Columns names the columns. lib/pq would hand out a kept statement's own slice, which callers edit.
+func (c *Cursor) Columns() []string {
+	if c.stmt != nil && c.session.link.Fragile {
+		return slices.Clone(c.Rows.Columns())
+	}
+	return c.Rows.Columns()
+}
+
 // Next reads a row.
 func (c *Cursor) Next(dest []driver.Value) error {
 	if c.err != nil {

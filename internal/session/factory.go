@@ -21,6 +21,8 @@ type Owner interface {
 	Suspect()
 	// FailedOver asks for every session to be replaced.
 	FailedOver()
+	// BadTest reports a validation query that a working connection refused.
+	BadTest(error)
 	// WithSpare runs f on one of the pool's sessions, if one can be had, and reports whether it did.
 	WithSpare(ctx context.Context, f func(*Session)) bool
 }
@@ -66,7 +68,7 @@ func NewFactory(def *definition.Pool, clk *clock.Clock, owner Owner) *Factory {
 
 // Configure applies a new definition, and reports whether open sessions no longer fit it.
 func (f *Factory) Configure(def *definition.Pool) (outdated bool) {
-	f.settings.Store(def)
+	before := f.settings.Swap(def)
 	next := &origin{Pool: definition.Pool{
 		Driver: def.Driver, URL: def.URL, FallbackURLs: def.FallbackURLs, RequireWritable: def.RequireWritable,
 		Connector: def.Connector, User: def.User, Password: def.Password, PasswordFile: def.PasswordFile,
@@ -75,7 +77,8 @@ func (f *Factory) Configure(def *definition.Pool) (outdated bool) {
 	}}
 	old := f.origin.Load()
 	if old != nil && old.Equal(next.Pool) {
-		return false
+		// Sessions may hold state that was kept on purpose until now.
+		return !old.memory && before.ResetSession == definition.ResetNever && def.ResetSession != definition.ResetNever
 	}
 	next.source = dialect.Source{Connector: def.Connector, Driver: def.Driver, Pooled: def.Pooler == definition.PoolerTransaction}
 	next.urls = append([]string{def.URL}, def.FallbackURLs...)

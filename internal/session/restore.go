@@ -2,12 +2,32 @@ package session
 
 import (
 	"context"
-	"time"
+	"slices"
 
 	"github.com/goproxool/proxool/definition"
 	"github.com/goproxool/proxool/internal/sqltext"
 	"github.com/goproxool/proxool/listeners"
 )
+
+// note records what a statement may do to the session, before it is sent.
+func (s *Session) note(effects sqltext.Effect) {
+	s.effects |= effects
+	if effects&sqltext.Dirty != 0 && !s.link.KeepsState && s.settings().ResetSession == definition.ResetNever {
+		s.stateful = true
+	}
+	if effects&sqltext.Flushes != 0 {
+		s.cache.outdate(effects&sqltext.Dirty != 0)
+	}
+	if effects&sqltext.Deallocates != 0 {
+		s.cache.outdate(true)
+	}
+	if effects&sqltext.Defines != 0 {
+		s.factory.schema.Add(1)
+		if s.tx != nil {
+			s.tx.ddl = true
+		}
+	}
+}
 
 // NeedsRestore reports whether the next borrower could not have the session as it is.
 func (s *Session) NeedsRestore() bool {
@@ -53,11 +73,13 @@ func (s *Session) Restore(ctx context.Context) (listeners.Reason, error) {
 }
 
 func (s *Session) clean(ctx context.Context) (bool, error) {
-	for _, c := range s.cursors {
-		_ = c.closeDriver()
-		c.call.release()
+	for _, c := range slices.Clone(s.cursors) {
+		_ = c.Close() // what matters of its error is noted on the session
 	}
 	s.cursors = nil
+	if s.lost != nil || s.awaitCancellation(ctx) != nil {
+		return false, s.lost
+	}
 	reset, effects := s.needsReset(), s.effects
 	rollback := effects&sqltext.OpensTx != 0 || s.manualCommit()
 	s.effects, s.used, s.interrupted = 0, false, false
@@ -85,38 +107,4 @@ func (s *Session) clean(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	return true, s.link.Run(ctx, s.link.Dialect.Defaults(s.origin.Isolation, s.origin.ReadOnly)...)
-}
-
-// scoutEvery is how often writes to a replica may make us look for a primary behind the same URL.
-const scoutEvery = time.Second
-
-// checkFailover follows a read-only error. It replaces the pool's sessions only
-// if this one is read-only in itself, and a new one might not be.
-func (s *Session) checkFailover(ctx context.Context) (listeners.Reason, error) {
-	f, wasReadOnly := s.factory, s.link.ReadOnly
-	if s.origin.ReadOnly || s.stateful {
-		return "", nil
-	}
-	if err := s.bounded(ctx, func(ctx context.Context) error { return s.link.Dialect.Probe(ctx, s.link) }); err != nil {
-		if s.isFatal(err) {
-			return listeners.ReasonBroken, err
-		}
-		return "", nil
-	}
-	switch {
-	case !s.link.ReadOnly:
-		return "", nil
-	case wasReadOnly && s.settings().Budget != "":
-		// A budget has no room for a scout, so this session's successor is one.
-		if f.side.mayScout(f.clock.Now()) {
-			return listeners.ReasonFailover, nil
-		}
-		return "", nil
-	case wasReadOnly && !f.side.scout(ctx, s):
-		return "", nil
-	}
-	if f.failovers.CompareAndSwap(s.failovers, s.failovers+1) {
-		f.owner.FailedOver()
-	}
-	return listeners.ReasonFailover, nil
 }

@@ -176,6 +176,9 @@ func (s *Session) Test(ctx context.Context) error {
 		}
 		return s.link.Dialect.Rollback(ctx, s.link)
 	})
+	if err != nil && def.ValidationQuery != "" && dialect.Codes(err) != nil && !s.isFatal(err) {
+		s.factory.owner.BadTest(err)
+	}
 	if s.origin.memory && s.link.Dialect.Valid(s.link) {
 		return nil // a new connection would be no better, and empty
 	}
@@ -244,6 +247,8 @@ func (s *Session) Close() {
 	reading := len(s.cursors) > 0
 	if !reading || !s.aborted.Load() || s.orphans.Add(1) == 2 {
 		s.closeDriver()
+	} else {
+		s.link.Disown()
 	}
 	if (s.cut || reading) && s.link.Cancel != nil {
 		gone := make(chan struct{})

@@ -91,37 +91,3 @@ func (s *Session) sibling(ctx context.Context, work func(context.Context, *diale
 	}
 	return err
 }
-
-func (sd *side) mayScout(now time.Duration) bool {
-	last := sd.scoutedAt.Load()
-	return now-time.Duration(last) >= scoutEvery && sd.scoutedAt.CompareAndSwap(last, int64(now))
-}
-
-// scout reports whether a session opened now could write, though s cannot.
-func (sd *side) scout(ctx context.Context, s *Session) bool {
-	f := s.factory
-	if sd.lock(ctx) != nil {
-		return false
-	}
-	defer sd.unlock()
-	if f.failovers.Load() != s.failovers {
-		return true
-	}
-	if !sd.mayScout(f.clock.Now()) {
-		return false
-	}
-	sd.closeLocked()
-	fresh, _, err := f.Open(ctx)
-	if err != nil {
-		return false
-	}
-	defer fresh.Close()
-	if fresh.link.ReadOnly {
-		return false
-	}
-	// Before the lock is free, so that those in line need not ask again.
-	if f.failovers.CompareAndSwap(s.failovers, s.failovers+1) {
-		f.owner.FailedOver()
-	}
-	return true
-}

@@ -27,6 +27,8 @@ type Prepared struct {
 	At time.Duration
 	// Inputs is the number of arguments, or -1 if the driver does not say.
 	Inputs int
+
+	copy driver.Stmt // lib/pq's COPY, which belongs to one session
 }
 
 // outcome is a result or rows, and the statement that the rows hold busy.
@@ -71,9 +73,9 @@ func (s *Session) run(ctx context.Context, c *call, st *Statement, query bool, o
 		if err := checkCount(st.Prepared.Inputs, st.Args); err != nil {
 			return err
 		}
-		if s.copying != nil && st.Text.Has(sqltext.Copy) {
-			s.copied = s.copied || !query && len(st.Args) == 0
-			return runPrepared(c.ctx, &kept{stmt: s.copying}, st.Args, query, out)
+		if stmt := st.Prepared.copy; stmt != nil {
+			s.copied = s.copied || stmt == s.copying && !query && len(st.Args) == 0
+			return runPrepared(c.ctx, &kept{stmt: stmt}, st.Args, query, out)
 		}
 	}
 	if len(s.cursors) > 0 && s.link.Fragile && s.cursors[0].stmt != nil {
@@ -108,7 +110,8 @@ func (s *Session) run(ctx context.Context, c *call, st *Statement, query bool, o
 			return nil
 		}
 		// A fragile statement's failure has aborted its transaction.
-		if !s.dropIfStale(k, err) || s.link.Fragile && inTransaction {
+		// MySQL gives the same codes from inside a routine that has already done work.
+		if !s.dropIfStale(k, err) || s.link.Fragile && inTransaction || s.link.Syntax == sqltext.MySQL && !st.Text.Has(sqltext.Keepable) {
 			return err
 		}
 	}
@@ -216,7 +219,7 @@ func (s *Session) Prepare(ctx context.Context, text *sqltext.Text) (Prepared, er
 		prepared.Inputs = stmt.NumInput()
 		switch {
 		case isCopy:
-			s.copying, s.copied = stmt, false // lib/pq has begun it
+			prepared.copy, s.copying, s.copied = stmt, stmt, false // lib/pq has begun it
 		case s.link.OwnCache:
 			err = stmt.Close()
 		default:
@@ -235,9 +238,12 @@ func (s *Session) Unprepare(text *sqltext.Text, prepared Prepared) error {
 	if s.lost != nil || ctx.Err() != nil {
 		return nil
 	}
-	if stmt := s.copying; stmt != nil && text.Has(sqltext.Copy) {
+	if stmt := prepared.copy; stmt != nil {
 		var c call
-		if s.tx == nil {
+		if stmt != s.copying {
+			return nil
+		}
+		if s.tx == nil && s.copied {
 			s.copying = nil
 			return nil
 		}

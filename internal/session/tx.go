@@ -5,7 +5,6 @@ import (
 	"database/sql/driver"
 	"errors"
 
-	"github.com/goproxool/proxool/definition"
 	"github.com/goproxool/proxool/internal/sqltext"
 )
 
@@ -54,6 +53,7 @@ func (s *Session) Begin(ctx context.Context, opts driver.TxOptions) error {
 		if tx.Tx != nil || s.cancelling != nil {
 			s.effects |= sqltext.OpensTx
 		}
+		s.interrupted = s.interrupted || tx.Tx != nil // it is open, and its caller cannot end it
 		return err
 	}
 	s.tx = tx
@@ -86,6 +86,9 @@ func (s *Session) End(commit bool) error {
 		commit, refusal = false, errInterrupted
 	}
 	ctx := tx.ctx
+	if commit && ctx.Err() != nil {
+		commit, refusal = false, ctx.Err()
+	}
 	if !commit && ctx.Err() != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.Background(), s.settings().ValidationTimeout)
@@ -93,7 +96,8 @@ func (s *Session) End(commit bool) error {
 	}
 	var c call
 	if err := s.begin(ctx, &c, closing); err != nil {
-		return err // still open, so Restore rolls it back
+		s.interrupted = true // still open, so nothing more may run in it before Restore rolls it back
+		return err
 	}
 	finish, count := tx.Rollback, &s.rollbacks
 	if commit {
@@ -111,41 +115,4 @@ func (s *Session) End(commit bool) error {
 	}
 	count.Add(1)
 	return refusal
-}
-
-// Raw hands the driver's own connection to f. What f does cannot be seen, so the worst is assumed.
-func (s *Session) Raw(f func(driver.Conn) error) error {
-	var c call
-	if err := s.begin(context.Background(), &c, raw); err != nil {
-		return err
-	}
-	s.last.Store(nil)
-	s.note(sqltext.Dirty | sqltext.OpensTx | sqltext.Flushes)
-	err := f(s.link.Conn)
-	s.inDriver = false
-	c.release()
-	if errors.Is(err, driver.ErrBadConn) || !s.link.Dialect.Valid(s.link) {
-		s.lost = driver.ErrBadConn
-	}
-	return err
-}
-
-// note records what a statement may do to the session, before it is sent.
-func (s *Session) note(effects sqltext.Effect) {
-	s.effects |= effects
-	if effects&sqltext.Dirty != 0 && !s.link.KeepsState && s.settings().ResetSession == definition.ResetNever {
-		s.stateful = true
-	}
-	if effects&sqltext.Flushes != 0 {
-		s.cache.outdate(effects&sqltext.Dirty != 0)
-	}
-	if effects&sqltext.Deallocates != 0 {
-		s.cache.outdate(true)
-	}
-	if effects&sqltext.Defines != 0 {
-		s.factory.schema.Add(1)
-		if s.tx != nil {
-			s.tx.ddl = true
-		}
-	}
 }

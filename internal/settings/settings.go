@@ -4,6 +4,7 @@
 package settings
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -166,9 +167,20 @@ func Spellings() []string {
 	return append(own, others...)
 }
 
-// Nearest returns the name that key most resembles.
+// habits are the keys that other Go pools have taught people, whose nearest spelling would mean something else.
+var habits = map[string]string{
+	"maxopenconns": "maxActive", "maxconns": "maxActive", "maxopen": "maxActive", "maxconnections": "maxActive", "poolsize": "maxActive",
+	"minconns": "minTotal", "minconnections": "minTotal", "maxidleconns": "maxIdle", "connmaxlifetime": "maxLifetime",
+	"maxconnlifetime": "maxLifetime", "connmaxidletime": "idleTimeout", "maxconnidletime": "idleTimeout",
+	"host": "url", "port": "url", "database": "url", "dbname": "url", "dsn": "url", "sslmode": "options",
+}
+
+// Nearest returns the name that key most resembles, or is most likely meant for.
 func Nearest(key string, names []string) string {
 	key = Fold(key[:min(len(key), 64)])
+	if slices.Contains(names, habits[key]) {
+		return habits[key]
+	}
 	best, least := "", -1
 	for _, name := range names {
 		if d := levenshtein.ComputeDistance(key, Fold(name)); least < 0 || d < least {

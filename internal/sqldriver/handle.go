@@ -3,16 +3,10 @@ package sqldriver
 import (
 	"context"
 	"database/sql/driver"
-	"errors"
 	"fmt"
 
-	"github.com/goproxool/proxool/definition"
-	"github.com/goproxool/proxool/internal/sqltext"
+	"github.com/goproxool/proxool/internal/pool"
 )
-
-// ErrSessionStatement is documented where the manager exports it.
-var ErrSessionStatement = errors.New("the statement would only affect one pooled connection, which is reset when the call ends: " +
-	"put it in initSQL, or run it on db.Conn or db.Begin")
 
 // handle is the driver.Conn that database/sql pools. It holds a real connection
 // only from its first call until database/sql releases it.
@@ -49,6 +43,8 @@ func (h *handle) after(returned *bool) {
 		Release(h.lease.Held)
 	case h.brief && !h.inTx && h.openRows == 0:
 		h.release()
+	case h.lease.Held == pool.Lease{}:
+		h.release() // its connection was dead and no other could be had; nothing has run, so it may try again
 	}
 }
 
@@ -144,21 +140,6 @@ func (h *handle) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx,
 		t.handle, h.inTx = h, true
 		return t, nil
 	})
-}
-
-// vetLone refuses a statement that only sets up a session, if the session is about to be given back.
-func (h *handle) vetLone(source *Source, text *sqltext.Text, s *stmt) error {
-	def := source.Def()
-	if h.inTx || def.ResetSession == definition.ResetNever {
-		return nil
-	}
-	switch from, _ := callOrigin(); {
-	case from == fromDB, s != nil && s.onDB:
-		return fmt.Errorf("proxool: pool %q: refused %.60q: %w", def.Alias, text.Masked(), ErrSessionStatement)
-	case from == fromUnknown:
-		source.warn(warnLone, fmt.Sprintf("%.60q has no effect once its connection is given back: use initSQL, db.Conn or db.Begin", text.Masked()))
-	}
-	return nil
 }
 
 // Raw hands f the driver's own connection behind conn, which is what sql.Conn.Raw gave.

@@ -101,6 +101,7 @@ func (l *Lease) use(ctx context.Context, f func(*connection) error) error {
 		l.Held.Release()
 		next, err := l.Lender.Lend(ctx)
 		if err != nil {
+			l.Held = pool.Lease{}
 			return err
 		}
 		dead.replaced.Store(&replacement{l.Held, next})
@@ -134,6 +135,9 @@ func (r *Request) statement(c *connection, st *session.Statement) (err error) {
 		if err := r.handle.vetLone(c.source, st.Text, r.stmt); err != nil {
 			return err
 		}
+	}
+	if r.handle != nil && st.Text.Has(sqltext.Dirty) && c.Syntax() == sqltext.SQLite {
+		vetPragma(c.source, st.Text)
 	}
 	if r.stmt != nil {
 		st.Prepared = &r.stmt.prepared

@@ -96,7 +96,7 @@ func ask[T any](r *rows, f func(T)) {
 
 // Columns outlasts the connection, because database/sql indexes it to word a Scan error.
 func (r *rows) Columns() []string {
-	ask(r, func(inner driver.Rows) { r.columns = inner.Columns() })
+	ask(r, func(driver.Rows) { r.columns = r.cursor.Columns() })
 	return r.columns
 }
 

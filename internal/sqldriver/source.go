@@ -183,6 +183,8 @@ func (s *Source) borrowFiltered(ctx context.Context, filters []listeners.Filter,
 const (
 	warnLone = 1 << iota
 	warnWrapper
+	warnTest
+	warnPragma
 )
 
 func (s *Source) warn(which uint32, message string) {
@@ -196,6 +198,10 @@ type owner struct{ *Source }
 
 func (o owner) Suspect()    { o.Pool.Suspect() }
 func (o owner) FailedOver() { o.Pool.Retire(listeners.ReasonFailover, false) }
+
+func (o owner) BadTest(err error) {
+	o.warn(warnTest, "validationQuery fails, so each connection that is tested is closed: "+err.Error())
+}
 
 // spareWait is how long a pool with a budget would rather wait than exceed it.
 const spareWait = time.Second

@@ -70,7 +70,12 @@ func (t *tx) endFiltered(op listeners.Op) error {
 	if filters == nil {
 		return end(op == listeners.OpCommit)
 	}
-	p, err := c.source.enter(t.ctx, filters, listeners.Call{Op: op, ConnID: t.held.ID(), SQL: c.LastSQL()})
+	call := listeners.Call{Op: op, ConnID: t.held.ID()}
+	_ = visit(t.held, func(c *connection, _ bool) error { // not once it is another borrower's
+		call.SQL = c.LastSQL()
+		return nil
+	})
+	p, err := c.source.enter(t.ctx, filters, call)
 	if err != nil {
 		_ = end(false)
 		return err

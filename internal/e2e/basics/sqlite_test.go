@@ -5,11 +5,13 @@ import (
 	"database/sql"
 	"errors"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/goproxool/proxool/definition"
 	"github.com/goproxool/proxool/internal/e2e/testbed"
+	"github.com/goproxool/proxool/listeners"
 	"github.com/goproxool/proxool/manager"
 )
 
@@ -54,5 +56,25 @@ func TestAnInMemoryDatabaseOutlastsAllThatClosesConnections(t *testing.T) {
 		if n := scan[int](t, db.QueryRow("SELECT n FROM t")); n != 7 {
 			t.Errorf("%s: got %d", url, n)
 		}
+	}
+}
+
+func TestAnInMemoryDatabaseRefusesAChangeThatItCouldNotApply(t *testing.T) {
+	m, db := testbed.OpenPool(t, definition.Pool{URL: "sqlite::memory:"})
+	check(t, db.Ping())
+	check(t, m.Update(testbed.Alias, func(def *definition.Pool) { def.MaxWait = time.Second }))
+	if err := m.Update(testbed.Alias, func(def *definition.Pool) { def.ReadOnly = true }); !errors.Is(err, definition.ErrInvalid) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAPragmaOnTheDBGetsAWarning(t *testing.T) {
+	m, db := testbed.OpenPool(t, definition.Pool{URL: "sqlite:" + filepath.Join(t.TempDir(), "db")})
+	warnings := make(chan string, 1)
+	m.Listen(listeners.On(func(e listeners.Warning) { warnings <- e.Message }))
+	must(db.Exec("PRAGMA journal_mode = WAL"))
+	must(db.Exec("PRAGMA foreign_keys = ON"))
+	if got := <-warnings; !strings.Contains(got, "foreign_keys") || !strings.Contains(got, "initSQL") {
+		t.Error(got)
 	}
 }
