@@ -24,7 +24,7 @@ pools:
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer facade.Shutdown(context.Background())
+	defer func() { _ = facade.Shutdown(context.Background()) }()
 
 	db, err := sql.Open("proxool", "proxool.orders")
 	if err != nil {
@@ -44,7 +44,7 @@ func ExampleOpen() {
 	if err := facade.Register(definition.Pool{Alias: "orders", URL: "sqlite::memory:"}); err != nil {
 		log.Fatal(err)
 	}
-	defer facade.Shutdown(context.Background())
+	defer func() { _ = facade.Shutdown(context.Background()) }()
 
 	_, err := facade.Open("odrers")
 	fmt.Println(errors.Is(err, facade.ErrUnknownAlias), err)
@@ -56,7 +56,7 @@ func ExamplePool() {
 	if err := facade.Register(definition.Pool{Alias: "orders", URL: "sqlite::memory:"}); err != nil {
 		log.Fatal(err)
 	}
-	defer facade.Shutdown(ctx)
+	defer func() { _ = facade.Shutdown(ctx) }()
 
 	pool, err := facade.Pool("orders")
 	if err != nil {
@@ -80,7 +80,7 @@ func ExampleUpdate() {
 	if err := facade.Register(definition.Pool{Alias: "orders", URL: "postgres://shop@127.0.0.1/orders", MinIdle: 2}); err != nil {
 		log.Fatal(err)
 	}
-	defer facade.Shutdown(context.Background())
+	defer func() { _ = facade.Shutdown(context.Background()) }()
 
 	if err := facade.Update("orders", func(def *definition.Pool) { def.MaxActive = 40 }); err != nil {
 		log.Fatal(err)
