@@ -4,7 +4,7 @@ E2E := internal/e2e
 PKG ?= ./...
 TESTFLAGS ?= -race
 BENCH ?= .
-BENCHTIME ?= 500ms
+BENCHTIME ?= 300ms
 ROUNDS ?= 6
 
 # One version for both ways of installing it, so that every machine finds the same faults.

@@ -62,9 +62,16 @@ func BenchmarkTenants(b *testing.B) {
 				// One round trip for a query, on a connection too short-lived to gain by preparing.
 				estate.Database = estate.With("interpolateParams", "true")
 			}
-			for _, skew := range skews {
-				b.Run("skew="+skew.Name+"/pool=proxool", func(b *testing.B) { measure(b, estate, skew, proxool) })
-				b.Run("skew="+skew.Name+"/pool=stdlib", func(b *testing.B) { measure(b, estate, skew, stdlib) })
+			compare := func(b *testing.B) {
+				for _, skew := range skews {
+					b.Run("skew="+skew.Name+"/pool=proxool", func(b *testing.B) { measure(b, estate, skew, proxool) })
+					b.Run("skew="+skew.Name+"/pool=stdlib", func(b *testing.B) { measure(b, estate, skew, stdlib) })
+				}
+			}
+			b.Run("tls=off", compare)
+			if kind == testbed.MySQL { // whose dials otherwise cost next to nothing
+				estate.Database = estate.WithTLS()
+				b.Run("tls=on", compare)
 			}
 		})
 	}
