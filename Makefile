@@ -6,6 +6,7 @@ TESTFLAGS ?= -race
 BENCH ?= .
 BENCHTIME ?= 300ms
 ROUNDS ?= 6
+SYSTEMS ?= linux windows darwin
 
 # One version for both ways of installing it, so that every machine finds the same faults.
 LINT_VERSION := 2.12.2
@@ -42,7 +43,7 @@ faults: servers
 	@go -C $(E2E) test ./faults -run TestTable -table -v -timeout 20m | grep '^|'
 
 cross:
-	for os in linux windows darwin; do CGO_ENABLED=0 GOOS=$$os go build -trimpath ./... || exit; done
+	for os in $(SYSTEMS); do CGO_ENABLED=0 GOOS=$$os go build $(PKG) || exit; done
 
 lint: $(GOLANGCI_LINT)
 	@files=$$(gofmt -l .) && test -z "$$files" || { echo "run gofmt -w on:" $$files; exit 1; }
