@@ -1,14 +1,17 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"flag"
+	"io"
 	"slices"
 
 	"gopkg.in/yaml.v3"
 
+	"github.com/goproxool/proxool/definition"
 	"github.com/goproxool/proxool/internal/session"
 )
 
@@ -41,7 +44,32 @@ func check(c console, paths, drivers []string, asJSON bool) error {
 		encoder.SetIndent("", "  ")
 		return encoder.Encode(d.Config)
 	}
-	encoder := yaml.NewEncoder(c.out)
-	encoder.SetIndent(2)
-	return errors.Join(encoder.Encode(d.Config), encoder.Close())
+	return printYAML(c.out, d.Config)
+}
+
+// printYAML gives each pool an encoder of its own, as one keeps all that it has
+// written: a gigabyte for 10,000 pools.
+func printYAML(w io.Writer, config definition.Config) error {
+	part := definition.Config{Budgets: config.Budgets}
+	for i := range max(len(config.Pools), 1) {
+		end := min(i+1, len(config.Pools))
+		part.Pools = config.Pools[i:end]
+		if end == len(config.Pools) {
+			part.Groups = config.Groups
+		}
+		var text bytes.Buffer
+		encoder := yaml.NewEncoder(&text)
+		encoder.SetIndent(2)
+		if err := errors.Join(encoder.Encode(part), encoder.Close()); err != nil {
+			return err
+		}
+		if i > 0 {
+			text.Next(len("pools:\n"))
+		}
+		if _, err := text.WriteTo(w); err != nil {
+			return err
+		}
+		part.Budgets = nil
+	}
+	return nil
 }

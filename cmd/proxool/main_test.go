@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"net"
 	"os"
 	"path/filepath"
@@ -9,6 +10,10 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/goproxool/proxool/definition"
 )
 
 const secret = "hush-hush"
@@ -182,4 +187,21 @@ func TestPingFailures(t *testing.T) {
 		proxool(t, "", "ping", file(t, "pools: {a: "+text+"}")).is(t, 1, "a +FAILED", why)
 	}
 	proxool(t, "", "ping", file(t, "pools: {}")).is(t, 1, "", "no pool")
+}
+
+func TestYAMLInPartsIsTheWhole(t *testing.T) {
+	pools := []definition.Pool{
+		{Alias: "a", URL: "sqlite:a.db", InitSQL: []string{"SELECT\n1\n\n"}},
+		{Alias: "tenant-*", URL: "sqlite:${match}.db", Budget: "main"},
+		{Alias: "123", URL: "sqlite:c.db", Filters: []string{"two\nlines\n\n"}},
+	}
+	for n := range len(pools) + 1 {
+		config := definition.Config{Pools: pools[:n], Budgets: map[string]int{"main": 5}, Groups: map[string][]string{"all": {"a"}}}
+		var got, want strings.Builder
+		whole := yaml.NewEncoder(&want)
+		whole.SetIndent(2)
+		if err := errors.Join(printYAML(&got, config), whole.Encode(config)); err != nil || got.String() != want.String() {
+			t.Errorf("%d pools: %v\n%s\nwant\n%s", n, err, &got, &want)
+		}
+	}
 }
