@@ -22,13 +22,21 @@ type row struct {
 	seconds          map[string][]float64
 }
 
-func (r *row) median(pool string) float64 {
-	sorted := slices.Sorted(slices.Values(r.seconds[pool]))
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
 	return (sorted[len(sorted)/2] + sorted[(len(sorted)-1)/2]) / 2
 }
 
-// ratio says how many times as long pool takes as the first.
-func (r *row) ratio(pool string) float64 { return r.median(pool) / r.median(r.pools[0]) }
+// ratio says how many times as long pool takes as the first. It compares within
+// each round, as the machine's speed drifts from one round to the next.
+func (r *row) ratio(pool string) float64 {
+	first, other := r.seconds[r.pools[0]], r.seconds[pool]
+	ratios := make([]float64, min(len(first), len(other)))
+	for round := range ratios {
+		ratios[round] = other[round] / first[round]
+	}
+	return median(ratios)
+}
 
 var name = regexp.MustCompile(`^(.*)/g=(\d+)/pool=(.*?)(?:-\d+)?$`)
 
@@ -88,7 +96,7 @@ func table(rows []*row) {
 			fmt.Printf("\n%s\n|%s\n", header, strings.Repeat("---|", len(pools)+1))
 		}
 		fmt.Printf("| %s |", same[0].work)
-		cell(func(r *row) string { return duration(r.median(pools[0])) })
+		cell(func(r *row) string { return duration(median(r.seconds[pools[0]])) })
 		for _, pool := range pools[1:] {
 			cell(func(r *row) string { return fmt.Sprintf("%.2fx", r.ratio(pool)) })
 		}
