@@ -83,7 +83,8 @@ pools:
 				t.Fatalf("%s: the sum is %d, want 190", alias, sum)
 			}
 		}
-		if s := must(facade.Snapshot(alias)); s.Peaks.Open > 3 || s.Totals.Rollbacks != 20 || s.Totals.CacheHits == 0 || s.CacheOff != "" {
+		cached := alias != "my" || !my.Server.Oracle // by default, Oracle MySQL keeps only db.Prepare's statements
+		if s := must(facade.Snapshot(alias)); s.Peaks.Open > 3 || s.Totals.Rollbacks != 20 || s.Totals.CacheHits == 0 || (s.CacheOff == "") != cached {
 			t.Errorf("%s: %+v", alias, s)
 		}
 		check(t, db.Close())
