@@ -50,13 +50,14 @@ func check(c console, paths, drivers []string, asJSON bool) error {
 // printYAML gives each pool an encoder of its own, as one keeps all that it has
 // written: a gigabyte for 10,000 pools.
 func printYAML(w io.Writer, config definition.Config) error {
-	part := definition.Config{Budgets: config.Budgets}
-	for i := range max(len(config.Pools), 1) {
-		end := min(i+1, len(config.Pools))
-		part.Pools = config.Pools[i:end]
-		if end == len(config.Pools) {
-			part.Groups = config.Groups
-		}
+	parts := make([]definition.Config, max(len(config.Pools), 1))
+	for i := range config.Pools {
+		parts[i].Pools = config.Pools[i : i+1]
+	}
+	parts[0].Budgets = config.Budgets
+	parts[len(parts)-1].Groups = config.Groups
+
+	for i, part := range parts {
 		var text bytes.Buffer
 		encoder := yaml.NewEncoder(&text)
 		encoder.SetIndent(2)
@@ -69,7 +70,6 @@ func printYAML(w io.Writer, config definition.Config) error {
 		if _, err := text.WriteTo(w); err != nil {
 			return err
 		}
-		part.Budgets = nil
 	}
 	return nil
 }
