@@ -342,26 +342,3 @@ func TestARefusalWithErrBadConnDoesNotHurtThePool(t *testing.T) {
 		rig.Equal(t, "dials", r.Server.Dials(), 1)
 	})
 }
-
-func BenchmarkExec(b *testing.B) {
-	for _, def := range []definition.Pool{
-		{Alias: "plain"},
-		{Alias: "filter", Filters: []string{"empty"}},
-		{Alias: "sqlStatistics", SQLStatistics: true, SlowQuery: time.Second},
-	} {
-		b.Run(def.Alias, func(b *testing.B) {
-			r := rig.New(b)
-			r.RegisterFilter("empty", listeners.FilterFuncs{})
-			def.Connector = fakedb.Noop
-			r.Add(def)
-			db := r.DB(def.Alias)
-			b.ReportAllocs()
-			for b.Loop() {
-				_, err := db.Exec("UPDATE t SET a = 1 WHERE b = 2")
-				if err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
-	}
-}
